@@ -1,0 +1,143 @@
+"""A throwaway PostgreSQL cluster, made from the machine's own binaries."""
+
+import itertools
+import os
+import re
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Self
+from urllib.parse import urlsplit
+
+from rig.daemon import LOOPBACK, Daemon
+
+_USUAL_PLACES = (
+    "usr/lib/postgresql/*/bin",
+    "usr/pgsql-*/bin",
+    "opt/homebrew/opt/postgresql*/bin",
+    "usr/local/opt/postgresql*/bin",
+    "Applications/Postgres.app/Contents/Versions/*/bin",
+)
+_SETTINGS = {"listen_addresses": LOOPBACK, "unix_socket_directories": "", "max_connections": 300}
+_NOT_DURABLE = {"fsync": "off", "full_page_writes": "off"}
+_STOP_SIGNALS = {"smart": signal.SIGTERM, "fast": signal.SIGINT, "immediate": signal.SIGQUIT}
+
+
+def find_binaries() -> Path | None:
+    """The directory that holds `initdb` and `postgres`. ONWARD_TEST_PG_BIN overrides the search."""
+    if chosen := os.environ.get("ONWARD_TEST_PG_BIN"):
+        if not _holds_server(Path(chosen)):
+            raise RuntimeError(f"ONWARD_TEST_PG_BIN is {chosen}, which lacks initdb or postgres")
+        return Path(chosen).resolve()
+    return next(filter(_holds_server, _candidates()), None)
+
+
+def _candidates() -> Iterator[Path]:
+    if initdb := shutil.which("initdb"):
+        yield Path(initdb).resolve().parent
+    if pg_config := shutil.which("pg_config"):
+        answer = subprocess.run([pg_config, "--bindir"], capture_output=True, text=True)
+        if answer.returncode == 0:
+            yield Path(answer.stdout.strip())
+    installed = (path for pattern in _USUAL_PLACES for path in Path("/").glob(pattern))
+    yield from sorted(installed, key=_version, reverse=True)
+
+
+def _version(directory: Path) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", str(directory))]
+
+
+def _holds_server(directory: Path) -> bool:
+    return all(os.access(directory / name, os.X_OK) for name in ("initdb", "postgres"))
+
+
+class Postgres:
+    """A cluster on a free loopback port, which lasts as long as its `with` block.
+
+        with Postgres() as postgres:
+            app = App(postgres.create_database())
+
+    Without `durable` nothing is synced to disk. Commits still survive `stop("immediate")`.
+    """
+
+    def __init__(self, durable: bool = False, settings: Mapping[str, object] | None = None) -> None:
+        self.settings = {**_SETTINGS, **({} if durable else _NOT_DURABLE), **(settings or {})}
+        self._numbers = itertools.count(1)
+
+    def __enter__(self) -> Self:
+        binaries = find_binaries()
+        if binaries is None:
+            raise RuntimeError("no PostgreSQL server found: install one or set ONWARD_TEST_PG_BIN")
+        self.binaries = binaries
+        self._daemon = Daemon("postgres", abort_signal=signal.SIGQUIT)
+        self._data = self._daemon.directory / "data"
+        try:
+            options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C"]
+            self._daemon.run([binaries / "initdb", *options, "--no-sync", self._data])
+            self.start()
+        except BaseException:
+            self._daemon.close()
+            raise
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self._daemon.close()
+
+    @property
+    def port(self) -> int:
+        return self._daemon.port
+
+    @property
+    def url(self) -> str:
+        """The administrative database."""
+        return self._url_of("postgres")
+
+    def create_database(self) -> str:
+        """Make an empty database and return its URL."""
+        name = f"scratch_{next(self._numbers)}"
+        self._administer(f"CREATE DATABASE {name} TEMPLATE template0")
+        return self._url_of(name)
+
+    def drop_database(self, url: str) -> None:
+        """Drop a database, whoever is still connected to it."""
+        self._administer(f'DROP DATABASE IF EXISTS "{urlsplit(url).path[1:]}" WITH (FORCE)')
+
+    def start(self) -> None:
+        """Start the server, on the port it had before, and wait until it takes connections."""
+        self._daemon.start(self._command, self._is_ready)
+
+    def stop(self, mode: str = "fast") -> None:
+        """Stop the server. The modes are pg_ctl's; "immediate" is a crash."""
+        self._daemon.stop(_STOP_SIGNALS[mode])
+
+    def restart(self, mode: str = "fast") -> None:
+        self.stop(mode)
+        self.start()
+
+    def log(self) -> str:
+        """All that the server has logged."""
+        return self._daemon.log()
+
+    def _command(self) -> list[str | Path]:
+        settings = {**self.settings, "port": self.port}
+        options = [f"--{name}={value}" for name, value in settings.items()]
+        return [self.binaries / "postgres", "-D", self._data, *options]
+
+    def _is_ready(self) -> bool:
+        # pg_ctl reads the same line. A connection attempt might reach a rival for the port.
+        try:
+            lines = (self._data / "postmaster.pid").read_text().splitlines()
+        except FileNotFoundError:
+            return False
+        return len(lines) >= 8 and lines[7].strip() == "ready"
+
+    def _url_of(self, database: str) -> str:
+        return f"postgresql://postgres@{LOOPBACK}:{self.port}/{database}"
+
+    def _administer(self, statement: str) -> None:
+        import psycopg  # here, so that SQLite-only runs can import the rig without the extra
+
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            connection.execute(statement.encode())
