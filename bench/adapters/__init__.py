@@ -1,0 +1,1 @@
+"""Code that runs inside each queue's own environment. It imports nothing of the harness."""

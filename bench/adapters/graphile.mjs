@@ -1,0 +1,75 @@
+// Graphile Worker with its local queue and batched completion. Mirrors driver.py and handlers.py.
+import { createRequire } from "node:module";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+
+// Unlike import, require looks in NODE_PATH, which is where the harness has installed it.
+const graphile = createRequire(import.meta.url)("graphile-worker");
+
+const TUNING = {
+  concurrentJobs: 24,
+  maxPoolSize: 25,
+  localQueue: { size: 2000 },
+  completeJobBatchDelay: 25,
+  failJobBatchDelay: 0,
+};
+
+const setup = JSON.parse(process.env.BENCH_SETUP);
+const options = {
+  connectionString: setup.url,
+  logger: new graphile.Logger(() => (level, message) => {
+    if (level === "error") console.error(message);
+  }),
+};
+const now = () => Number(process.hrtime.bigint()) / 1e9;
+const tell = (value) => process.stdout.write(`@${JSON.stringify(value ?? null)}\n`);
+
+async function work() {
+  const reported = new Set(setup.report);
+  let starts = 0;
+  async function noop({ number }) {
+    if (reported.size === 0 || reported.has(++starts)) tell([number, now()]);
+  }
+  await graphile.run({ ...options, taskList: { noop }, crontab: "", preset: { worker: TUNING } });
+}
+
+async function produce() {
+  const queue = await graphile.makeWorkerUtils(options);
+  const commands = {
+    now,
+    install: () => queue.migrate(),
+    verify() {}, // finished jobs are deleted
+    async bulk(count, perCall) {
+      const began = now();
+      for (let number = 0; number < count; ) {
+        const jobs = [];
+        while (jobs.length < perCall && number < count) {
+          jobs.push({ identifier: "noop", payload: { number: number++ } });
+        }
+        await queue.addJobs(jobs);
+      }
+      return now() - began;
+    },
+    async single(count) {
+      const began = now();
+      for (let number = 0; number < count; number++) await queue.addJob("noop", { number });
+      return now() - began;
+    },
+    async paced(count, interval) {
+      const began = now();
+      const moments = [];
+      for (let number = 0; number < count; number++) {
+        await sleep(Math.max(0, began + number * interval - now()) * 1000);
+        moments.push(now());
+        await queue.addJob("noop", { number });
+      }
+      return moments;
+    },
+  };
+  for await (const line of createInterface({ input: process.stdin })) {
+    const [command, ...args] = JSON.parse(line);
+    tell(await commands[command](...args));
+  }
+}
+
+await { work, produce }[process.argv[2]]();

@@ -1,0 +1,12 @@
+"""The workloads, in the order in which they run."""
+
+from bench.workloads import drain, enqueue, pickup
+from bench.workloads.workload import Workload
+
+WORKLOADS: tuple[Workload, ...] = (
+    drain.ASYNC,
+    drain.SYNC,
+    enqueue.BULK,
+    enqueue.SINGLE,
+    pickup.PICKUP,
+)

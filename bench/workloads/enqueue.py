@@ -1,0 +1,28 @@
+"""One producer stores jobs, a commit for each call, with no worker running."""
+
+from bench.trial import Trial
+from bench.workloads.workload import JOBS_PER_CALL, Workload
+
+_WARM_UP = 10
+
+
+def bulk(trial: Trial) -> float:
+    with trial.producer() as producer:
+        producer.ask("bulk", _WARM_UP, JOBS_PER_CALL)
+        return trial.size / producer.ask("bulk", trial.size, JOBS_PER_CALL)
+
+
+def single(trial: Trial) -> float:
+    with trial.producer() as producer:
+        producer.ask("single", _WARM_UP)
+        return trial.size / producer.ask("single", trial.size)
+
+
+BULK = Workload(
+    "enqueue-bulk",
+    bulk,
+    size=100_000,
+    smaller_sizes={"huey": 10_000, "procrastinate": 30_000},
+    targets={"graphile": 2.5, "huey": 25},
+)
+SINGLE = Workload("enqueue-single", single, size=3_000, targets={"pgqueuer": 1.5, "huey": 1.2})
