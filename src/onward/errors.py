@@ -1,0 +1,107 @@
+"""Everything Onward raises, and the two exceptions that a task raises to steer its job."""
+
+from datetime import timedelta
+
+
+class OnwardError(Exception):
+    """The base of every error that Onward raises."""
+
+
+class ConfigurationError(OnwardError, ValueError):
+    """The app, its URL, a task or a schedule is set up in a way that cannot work."""
+
+
+class InvalidArgument(OnwardError, TypeError, ValueError):
+    """A value was refused where it was given. Nothing was stored."""
+
+
+class InvalidConnection(InvalidArgument):
+    """What was passed as `connection=` or `after_commit=` cannot carry the work."""
+
+
+class InvalidState(OnwardError):
+    """The job or batch is not in a state that allows the operation."""
+
+
+class DatabaseError(OnwardError):
+    """The database refused the operation, which was rolled back."""
+
+
+class DatabaseUnavailable(DatabaseError):
+    """The database stayed busy or out of reach for as long as Onward tried."""
+
+
+class OutcomeUnknown(DatabaseError):
+    """The connection was lost during the commit, which may or may not have happened."""
+
+
+class SchemaTooNew(DatabaseError):
+    """A later version of Onward has upgraded these tables."""
+
+
+class JobNotFound(OnwardError, LookupError):
+    """No such job: it was never committed, or it was deleted."""
+
+
+class JobRunning(InvalidState):
+    """The job is running, so it cannot be deleted or retried."""
+
+
+class KeyHeld(InvalidState):
+    """Another unfinished job holds this job's unique key."""
+
+
+class JobFailed(OnwardError):
+    """The job ended without a result."""
+
+
+class JobCancelled(JobFailed):
+    """The job was cancelled."""
+
+
+class JobLost(OnwardError):
+    """This run no longer owns its job. Let the error roll your transaction back."""
+
+
+class NotStored(OnwardError):
+    """The job or batch exists only in memory until its transaction commits."""
+
+
+class WaitTimeout(OnwardError, TimeoutError):
+    """The job or batch had not finished in time. It goes on."""
+
+
+class BatchNotFound(OnwardError, LookupError):
+    """No such batch: it was never committed, or it was removed."""
+
+
+class BatchFinished(InvalidState):
+    """The batch has finished or was removed, so it takes no more jobs."""
+
+
+class ScheduleNotFound(OnwardError, LookupError):
+    """No schedule has this name."""
+
+
+class StepError(OnwardError):
+    """A task's steps or cursors do not fit what is stored. The job fails without a retry."""
+
+
+class HookError(OnwardError):
+    """A hook that replaced an operation did not give what the operation promises."""
+
+
+class Abort(OnwardError):
+    """Raise in a task to fail its job now, whatever attempts are left."""
+
+
+class Snooze(OnwardError):
+    """Raise in a task to run its job again later, without spending an attempt."""
+
+    def __init__(self, seconds: float | timedelta) -> None:
+        super().__init__(seconds)
+        self.seconds = seconds
+
+
+class Interrupted(BaseException):
+    """Unwinds a task at a checkpoint. Not an `Exception`, so that none swallows it."""

@@ -1,0 +1,88 @@
+"""Events tell listeners what has happened, after the fact and outside any transaction."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from inspect import iscoroutinefunction
+from typing import Any, Literal, get_args
+
+from onward.errors import ConfigurationError
+
+log = logging.getLogger("onward")
+
+JobEventName = Literal[
+    "job_enqueued",
+    "job_started",
+    "job_resumed",
+    "job_succeeded",
+    "job_retrying",
+    "job_failed",
+    "job_cancelled",
+    "job_interrupted",
+    "job_rescued",
+    "job_deleted",
+]
+StepEventName = Literal["step_started", "step_finished", "step_skipped", "step_interrupted"]
+BatchEventName = Literal["batch_finished", "batch_stalled", "batch_expired"]
+WorkerEventName = Literal["worker_started", "worker_stopped", "worker_died"]
+NAMES: tuple[str, ...] = sum(
+    map(get_args, (JobEventName, StepEventName, BatchEventName, WorkerEventName)), ()
+)
+
+
+@dataclass(frozen=True, slots=True)
+class JobEvent:
+    name: JobEventName
+    job_id: int
+    task: str
+    queue: str
+    attempt: int = 0
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class StepEvent:
+    name: StepEventName
+    job_id: int
+    task: str
+    step: str
+
+
+@dataclass(frozen=True, slots=True)
+class BatchEvent:
+    name: BatchEventName
+    batch_id: int
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerEvent:
+    name: WorkerEventName
+    worker_id: int
+    instance_id: str
+
+
+Event = JobEvent | StepEvent | BatchEvent | WorkerEvent
+
+
+class Events:
+    """An app's listeners. Ask `name in events.heard` before building an event in a hot loop."""
+
+    def __init__(self) -> None:
+        self.heard: dict[str, list[Callable[[Any], object]]] = {}
+
+    def listen(self, name: str, listener: Callable[[Any], object]) -> None:
+        if name not in NAMES:
+            raise ConfigurationError(f"no event is named {name!r}; there are: {', '.join(NAMES)}")
+        if iscoroutinefunction(listener):
+            raise ConfigurationError(
+                f"the listener for {name!r} must be a plain function, since it is called outside "
+                "any event loop; enqueue a job from it for async or slow work"
+            )
+        self.heard.setdefault(name, []).append(listener)
+
+    def emit(self, event: Event) -> None:
+        for listener in self.heard.get(event.name, ()):
+            try:
+                listener(event)
+            except (Exception, SystemExit):
+                log.exception("a listener for %s raised", event.name)

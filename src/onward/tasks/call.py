@@ -1,0 +1,52 @@
+"""A Call is a job that has not been stored yet."""
+
+from typing import Any
+
+import msgspec
+
+
+class Gate(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A limit or a rate that a job must pass. `per` is 0 for a limit."""
+
+    key: str
+    capacity: int
+    per: float = 0.0
+
+
+#: An id, and the token that tells it from a later use of a rolled-back id.
+Reference = tuple[int, int | None]
+
+
+class Parents(msgspec.Struct, frozen=True, array_like=True):
+    jobs: tuple[Reference, ...] = ()
+    batches: tuple[Reference, ...] = ()
+
+
+class Call(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """A task with checked arguments and options, as `task.bind(...)` makes it."""
+
+    task: str
+    payload: str
+    queue: str = "default"
+    priority: int = 0
+    delay: float = 0.0
+    run_at: float | None = None
+    once: bool = False
+    meta: str | None = None
+    after: Parents | None = None
+    unique_key: str | None = None
+    debounce_key: str | None = None
+    gates: str | None = None
+
+    @property
+    def args(self) -> dict[str, Any]:
+        """The arguments by parameter name, as plain JSON values."""
+        return msgspec.json.decode(self.payload, type=dict[str, Any])
+
+
+read_gates = msgspec.json.Decoder(list[Gate]).decode
+read_call = msgspec.json.Decoder(Call).decode
+
+
+def as_text(value: object) -> str:
+    return msgspec.json.encode(value).decode()

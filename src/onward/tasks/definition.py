@@ -1,0 +1,175 @@
+"""A task's definition: its function, name and options, checked once at import."""
+
+import inspect
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Unpack
+
+from onward.errors import ConfigurationError, InvalidArgument
+from onward.tasks import checks, keys
+from onward.tasks.call import Call, Gate, as_text
+from onward.tasks.checks import Duration
+from onward.tasks.policies import Debounce, Limit, Rate, Retry
+from onward.tasks.signature import Signature
+
+KeyMaker = Callable[[dict[str, Any]], str]
+
+
+class TaskOptions(TypedDict, total=False):
+    name: str | None
+    queue: str
+    priority: int
+    retry: Retry | None
+    timeout: Duration | None
+    isolated: bool | None
+    on_crash: Literal["retry", "fail"]
+    unique: bool | str | None
+    debounce: Debounce | None
+    limit: Limit | Sequence[Limit] | None
+    rate: Rate | Sequence[Rate] | None
+    max_resumptions: int | None
+    yield_after: Duration | None
+
+
+class Definition:
+    def __init__(self, function: Callable[..., Any], **options: Unpack[TaskOptions]) -> None:
+        _check_function(function)
+        for unknown in options.keys() - TaskOptions.__annotations__.keys():
+            known = ", ".join(TaskOptions.__annotations__)
+            raise ConfigurationError(f"a task has no option {unknown!r}; there are: {known}")
+        self.function = function
+        self.module = importable_name(function.__module__)
+        given_name = options.get("name")
+        self.name = checks.name(
+            f"{self.module}.{function.__name__}" if given_name is None else given_name,
+            "a task's name",
+        )
+        self.signature = Signature(function, self.name)
+        self.is_async = inspect.iscoroutinefunction(function)
+        self.queue = checks.queue_name(options.get("queue", "default"))
+        self.priority = checks.integer(options.get("priority", 0), "priority")
+
+        on_crash = options.get("on_crash", "retry")
+        if on_crash not in ("retry", "fail"):
+            raise ConfigurationError(f"on_crash is 'retry' or 'fail', not {on_crash!r}")
+        self.once = on_crash == "fail"
+        # A task that must never start twice is retried after an error only if it says so.
+        retries = self._policies(options.get("retry"), Retry, "retry")
+        self.retry = retries[0] if retries else Retry(attempts=1 if self.once else 5)
+
+        self.timeout = _optional_seconds(options.get("timeout"), "timeout")
+        self.yield_after = _optional_seconds(options.get("yield_after"), "yield_after")
+        self.max_resumptions = options.get("max_resumptions")
+        if self.max_resumptions is not None:
+            checks.integer(self.max_resumptions, "max_resumptions", least=0)
+        isolated = options.get("isolated")
+        implied = self.timeout is not None and not self.is_async
+        self.isolated = implied if isolated is None else bool(isolated)
+
+        self.unique = self.unique_key_maker(options.get("unique"))
+        self.debounce: KeyMaker | None = None
+        self.delay = 0.0
+        for debounce in self._policies(options.get("debounce"), Debounce, "debounce"):
+            self.debounce = self._key_maker(debounce.key, "the debounce key", self._by_arguments)
+            self.delay = checks.seconds(debounce.wait, "Debounce(wait)")
+        self._refuse_unique_with_debounce(self.unique)
+        self._gates = [
+            ("limit", self._key_maker(limit.key, "the limit key", self._by_task), limit.count, 0.0)
+            for limit in self._policies(options.get("limit"), Limit, "limit")
+        ]
+        for rate in self._policies(options.get("rate"), Rate, "rate"):
+            per = checks.seconds(rate.per, "Rate(per=)")
+            maker = self._key_maker(rate.key, "the rate key", self._by_task)
+            self._gates.append((f"rate/{per:g}s", maker, rate.count, per))
+        self.has_keys = bool(self.debounce or self._gates)
+
+    def blank_call(self) -> Call:
+        return Call(self.name, "", self.queue, self.priority, self.delay, once=self.once)
+
+    def unique_key_maker(self, unique: bool | str | None) -> KeyMaker | None:
+        if unique is None or unique is False:
+            return None
+        template = None if unique is True else unique
+        maker = self._key_maker(template, "the unique key", self._by_arguments)
+        self._refuse_unique_with_debounce(maker)
+        return maker
+
+    def keys(self, given: dict[str, Any], unique: KeyMaker | None) -> dict[str, str | None]:
+        """The fields of a Call that follow from its arguments."""
+        arguments = self.signature.with_defaults(given)
+        gates: dict[str, Gate] = {}
+        for kind, maker, capacity, per in self._gates:
+            key = f"{kind}:{maker(arguments)}"
+            # Two templates may give one key, as in a transfer from an account to itself.
+            if key not in gates or capacity < gates[key].capacity:
+                gates[key] = Gate(key, capacity, per)
+        debounce_key = self.debounce(arguments) if self.debounce else None
+        if debounce_key is not None:
+            # This is what keeps a successor from overlapping its running twin.
+            gates[debounce_key] = Gate(f"debounce:{debounce_key}", 1)
+        return {
+            "unique_key": unique(arguments) if unique else None,
+            "debounce_key": debounce_key,
+            "gates": as_text(list(gates.values())) if gates else None,
+        }
+
+    def _refuse_unique_with_debounce(self, unique: KeyMaker | None) -> None:
+        if unique and getattr(self, "debounce", None):
+            raise ConfigurationError(
+                f"{self.name} cannot be both unique and debounced: "
+                "one drops the newer call and the other the older"
+            )
+
+    def _key_maker(self, template: str | None, what: str, default: KeyMaker) -> KeyMaker:
+        if template is None:
+            return default
+        return keys.Template(template, self.signature.parameters, f"{what} of {self.name}").fill
+
+    def _by_task(self, arguments: dict[str, Any]) -> str:
+        return keys.storable(f"{self.name}()")
+
+    def _by_arguments(self, arguments: dict[str, Any]) -> str:
+        # Leaving defaults out gives f(1) and f(1, flag=<default>) one key, storable or not.
+        parameters = self.signature.parameters
+        chosen = {n: value for n, value in arguments.items() if value != parameters[n].default}
+        return keys.of_arguments(self.name, chosen)
+
+    def _policies(self, given: Any, kind: type[Any], option: str) -> list[Any]:
+        several = kind in (Limit, Rate) and isinstance(given, list | tuple)
+        policies = list(given) if several else [] if given is None else [given]
+        if not all(isinstance(policy, kind) for policy in policies):
+            raise InvalidArgument(f"{option}= takes onward.{kind.__name__}(...), not {given!r}")
+        return policies
+
+
+def _optional_seconds(value: Duration | None, what: str) -> float | None:
+    return None if value is None else checks.seconds(value, what, positive=True)
+
+
+def _check_function(function: Callable[..., Any]) -> None:
+    if not callable(function) or not hasattr(function, "__name__"):
+        raise ConfigurationError(
+            f"a task must be a function, not {function!r}; options go by name, as in "
+            "@app.task(name='...')"
+        )
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise ConfigurationError(f"{function.__name__} is a generator, whose body would never run")
+
+
+def importable_name(module_name: str) -> str:
+    """The name under which a worker imports the module, also if it now runs as a script."""
+    if module_name not in ("__main__", "__mp_main__"):
+        return module_name
+    module = sys.modules[module_name]
+    if module.__spec__ is not None:
+        return module.__spec__.name
+    if not getattr(module, "__file__", None):
+        return "__main__"
+    path = Path(str(module.__file__)).resolve()
+    parts = [path.stem]
+    for folder in path.parents:
+        if not (folder / "__init__.py").exists():
+            break
+        parts.insert(0, folder.name)
+    return ".".join(parts)

@@ -1,0 +1,77 @@
+"""The policies that a task may declare: Retry, Limit, Rate and Debounce."""
+
+import random
+from dataclasses import dataclass
+
+from onward.errors import InvalidArgument
+from onward.tasks import checks
+from onward.tasks.checks import Duration
+
+FIRST_WAIT = 2.0
+LONGEST_WAIT = 3600.0
+
+
+@dataclass(frozen=True)
+class Retry:
+    """How often a job that raises is run, and how long it waits in between.
+
+    `attempts` counts the first run. Without `delay` the waits are about 2, 4, 8... seconds, up
+    to an hour, each varied by a quarter so that jobs which failed together part ways.
+    """
+
+    attempts: int = 5
+    delay: Duration | None = None
+    on: type[BaseException] | tuple[type[BaseException], ...] = BaseException
+
+    def __post_init__(self) -> None:
+        checks.integer(self.attempts, "Retry(attempts=)", least=1)
+        if self.delay is not None:
+            checks.seconds(self.delay, "Retry(delay=)")
+        kinds = tuple(self.on) if isinstance(self.on, tuple | list | set) else (self.on,)
+        if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in kinds):
+            raise InvalidArgument(f"Retry(on=) takes exception classes, not {self.on!r}")
+        object.__setattr__(self, "on", kinds)
+
+    def wait_after(self, failures: int) -> float:
+        if self.delay is not None:
+            return checks.seconds(self.delay, "Retry(delay=)")
+        wait = min(FIRST_WAIT * 2.0 ** min(failures - 1, 30), LONGEST_WAIT)
+        return wait * random.uniform(0.75, 1.25)
+
+
+@dataclass(frozen=True)
+class Limit:
+    """At most `count` jobs with the same key run at once. With no key, the task is the key."""
+
+    count: int
+    key: str | None = None
+
+    def __post_init__(self) -> None:
+        checks.integer(self.count, "Limit(count)", least=1)
+
+
+@dataclass(frozen=True)
+class Rate:
+    """At most `count` jobs with the same key start in any window of `per` seconds."""
+
+    count: int
+    per: Duration = 1.0
+    key: str | None = None
+
+    def __post_init__(self) -> None:
+        checks.integer(self.count, "Rate(count)", least=1)
+        checks.seconds(self.per, "Rate(per=)", positive=True)
+
+
+@dataclass(frozen=True)
+class Debounce:
+    """Run once the calls with the same key have paused for `wait`, with the newest arguments.
+
+    With no key, calls with equal arguments are merged.
+    """
+
+    wait: Duration
+    key: str | None = None
+
+    def __post_init__(self) -> None:
+        checks.seconds(self.wait, "Debounce(wait)")
