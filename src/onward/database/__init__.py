@@ -1,0 +1,1 @@
+"""Transactions on SQLite and PostgreSQL, on Onward's connections or on a caller's."""

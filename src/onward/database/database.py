@@ -1,0 +1,114 @@
+"""A database as the layers above see it: something that runs a function in a transaction."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from onward.database import bridge, migrations, retry
+from onward.database.dialect import Audience, Dialect, Mode
+from onward.database.effort import CALLER, REPEATABLE, Effort
+from onward.database.pool import Pool
+from onward.database.signals import Signals
+from onward.database.transaction import Transaction
+from onward.database.url import Location
+from onward.errors import ConfigurationError
+from onward.events import Events
+
+T = TypeVar("T")
+
+
+class Database:
+    def __init__(
+        self, location: Location, schema: str, direct: Location | None, owner: Any, events: Events
+    ) -> None:
+        self.dialect = _dialect(location, schema, direct)
+        self.schema = schema
+        self.owner = owner
+        self.is_current = False
+        self.signals: dict[Audience, Signals] = {
+            "work": Signals(self.dialect, "work"),
+            "wait": Signals(self.dialect, "wait"),
+        }
+        self._events = events
+        self._pool = Pool(self.dialect)
+
+    def run(
+        self,
+        operation: str,
+        work: Callable[[Transaction], T],
+        mode: Mode = Mode.WRITE,
+        effort: Effort = CALLER,
+    ) -> T:
+        """Run `work` in a transaction of Onward's own. It runs again if that is retried."""
+        if not self.is_current:
+            self.migrate(effort)
+        return self._run(operation, work, mode, effort)
+
+    def read(self, operation: str, work: Callable[[Transaction], T], effort: Effort = CALLER) -> T:
+        return self.run(operation, work, Mode.READ, effort)
+
+    def _run(
+        self, operation: str, work: Callable[[Transaction], T], mode: Mode, effort: Effort
+    ) -> T:
+        result: T = bridge.off_loop(self._transact, operation, work, mode, effort)
+        return result
+
+    def _transact(
+        self, operation: str, work: Callable[[Transaction], T], mode: Mode, effort: Effort
+    ) -> T:
+        result, tx = retry.transact(
+            self._pool, self.dialect, self.owner, operation, work, mode, effort
+        )
+        if tx.signals:
+            self.dialect.signal_outside(tx.signals)
+            for audience, message in tx.signals:
+                if not self.signals[audience].listening:
+                    self.signals[audience].deliver(message)
+        for action in tx.after_commit:
+            action()
+        for event in tx.events:
+            self._events.emit(event)
+        return result
+
+    def stored_version(self) -> int:
+        """The format of the tables, or 0 if there are none. Creates no table."""
+        return self._run(
+            "read the format",
+            lambda tx: migrations.stored_version(tx, self.schema),
+            Mode.READ,
+            CALLER,
+        )
+
+    def migrate(self, effort: Effort = REPEATABLE) -> None:
+        effort = Effort(
+            give_up_after=effort.give_up_after,
+            background=effort.background,
+            called_off=effort.called_off,
+            context=effort.context,
+            repeatable=True,
+        )
+        schema = self.schema
+        if not self._run(
+            "connect", lambda tx: migrations.is_current(tx, schema), Mode.READ, effort
+        ):
+            self._run("migrate", lambda tx: migrations.upgrade(tx, schema), Mode.WRITE, effort)
+        self.is_current = True
+
+    def close(self) -> None:
+        """Close what is idle. Later use connects again."""
+        for signals in self.signals.values():
+            signals.close_if_unused()
+        self._pool.close_idle()
+
+
+def _dialect(location: Location, schema: str, direct: Location | None) -> Dialect:
+    if location.kind == "sqlite":
+        from onward.database.sqlite import Sqlite
+
+        return Sqlite(location)
+    try:
+        from onward.database.postgres import Postgres
+    except ImportError as error:
+        raise ConfigurationError(
+            f"PostgreSQL needs a driver ({error}): pip install 'onward[postgres]'"
+        ) from error
+    return Postgres(location, schema, direct)

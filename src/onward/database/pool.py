@@ -1,0 +1,112 @@
+"""A small pool of connections that is safe to fork."""
+
+import os
+import threading
+import weakref
+
+from onward.database.dialect import Connection, Dialect, LifeLock
+from onward.errors import DatabaseUnavailable
+
+MAX_CONNECTIONS = 10
+
+#: A child that kept one of these open would make its dead parent look alive.
+life_locks: "weakref.WeakSet[LifeLock]" = weakref.WeakSet()
+_pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
+_inherited: list[Connection] = []
+
+
+class Pool:
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._idle: list[Connection] = []
+        self._open: set[Connection] = set()
+        self._room = threading.Semaphore(MAX_CONNECTIONS)
+        self.has_connected = False
+        _pools.add(self)
+        weakref.finalize(self, _close_all, self._idle).atexit = False
+
+    def take(self, *, queue_for: float | None) -> Connection:
+        """A connection. With `queue_for=None` it does not count against the pool's size."""
+        if queue_for is not None and not self._room.acquire(timeout=min(queue_for, 3600)):
+            raise DatabaseUnavailable(
+                f"all {MAX_CONNECTIONS} connections stayed in use for {queue_for:g} s"
+            )
+        try:
+            return self._reuse() or self._connect()
+        except BaseException:
+            if queue_for is not None:
+                self._room.release()
+            raise
+
+    def _reuse(self) -> Connection | None:
+        while True:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                return None
+            if connection.usable():
+                return connection
+            self._discard(connection)
+
+    def _connect(self) -> Connection:
+        connection = self._dialect.connect()
+        self._open.add(connection)
+        self.has_connected = True
+        return connection
+
+    def give_back(self, connection: Connection, *, queued: bool, broken: bool) -> None:
+        if connection not in self._open:
+            return  # Taken before a fork.
+        if broken:
+            self._discard(connection)
+            # Whatever cut this connection has probably cut its idle siblings too.
+            self.close_idle()
+        else:
+            self._idle.append(connection)
+        if queued:
+            self._room.release()
+
+    def _discard(self, connection: Connection) -> None:
+        self._open.discard(connection)
+        connection.close()
+
+    def close_idle(self) -> None:
+        self._open.difference_update(_close_all(self._idle))
+
+    def before_fork(self) -> None:
+        if not self._dialect.survives_fork:
+            self.close_idle()
+
+    def in_child(self) -> None:
+        for connection in self._open:
+            connection.disown()
+        _inherited.extend(self._open)
+        self._open.clear()
+        self._idle.clear()
+        self._room = threading.Semaphore(MAX_CONNECTIONS)
+
+
+def _close_all(idle: list[Connection]) -> list[Connection]:
+    closed = []
+    while True:
+        try:
+            closed.append(idle.pop())
+        except IndexError:
+            return closed
+        closed[-1].close()
+
+
+def _before_fork() -> None:
+    for pool in list(_pools):
+        pool.before_fork()
+
+
+def _in_child() -> None:
+    for pool in list(_pools):
+        pool.in_child()
+    for lock in list(life_locks):
+        lock.disown()
+    life_locks.clear()
+
+
+os.register_at_fork(before=_before_fork, after_in_child=_in_child)

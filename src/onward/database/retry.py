@@ -1,0 +1,95 @@
+"""The one retry layer: every transaction on Onward's own connections passes through here."""
+
+import logging
+import random
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from onward.database.dialect import Dialect, Fault, Mode
+from onward.database.effort import Abandoned, Effort
+from onward.database.pool import Pool
+from onward.database.transaction import Transaction
+from onward.errors import DatabaseError, DatabaseUnavailable, OutcomeUnknown
+
+log = logging.getLogger("onward.database")
+T = TypeVar("T")
+
+FIRST_WAIT = 0.02
+LONGEST_WAIT = 2.0
+# A server that has never answered is more likely mistyped than restarting.
+FIRST_CONTACT_LIMIT = 3.0
+
+
+class RowHeld(DatabaseError):
+    """An impatient transaction met a lock."""
+
+
+def transact(
+    pool: Pool,
+    dialect: Dialect,
+    owner: Any,
+    operation: str,
+    work: Callable[[Transaction], T],
+    mode: Mode,
+    effort: Effort,
+) -> tuple[T, Transaction]:
+    """Run `work` in a transaction until it commits, or the effort is spent."""
+    started = time.monotonic()
+    attempt = 0
+    while True:
+        connection = fault = None
+        try:
+            connection = pool.take(queue_for=None if effort.background else effort.give_up_after)
+            tx = Transaction(connection, dialect, owner, effort)
+            connection.begin(mode, effort)
+            result = work(tx)
+            if tx.signals and mode is Mode.WRITE:
+                dialect.signal_inside(tx)
+            tx.check_deadline()
+            connection.commit()
+            return result, tx
+        except BaseException as error:
+            fault = dialect.classify(error)
+            in_doubt = fault is Fault.LOST and connection is not None and connection.committing
+            if connection is not None:
+                with suppress(Exception):
+                    connection.rollback()
+            if fault is None:
+                raise
+            cause = error
+        finally:
+            if connection is not None:
+                pool.give_back(connection, queued=not effort.background, broken=fault is Fault.LOST)
+
+        attempt += 1
+        reason = " ".join(str(cause).split())
+        about = f"{operation} on {dialect.location.shown}"
+        if in_doubt and not effort.repeatable:
+            raise OutcomeUnknown(
+                f"{about} may or may not have been committed; the connection was lost: {reason}"
+            ) from cause
+        if effort.is_over():
+            raise Abandoned from cause
+        if fault is Fault.REFUSED:
+            raise DatabaseError(f"{about} failed: {reason}") from cause
+        if not effort.patient and getattr(cause, "sqlstate", None) == "55P03":
+            raise RowHeld(f"{about} met a lock: {reason}") from cause
+        limit = effort.give_up_after
+        if fault is Fault.LOST and not pool.has_connected and not effort.background:
+            limit = min(limit, FIRST_CONTACT_LIMIT)
+        wait = min(FIRST_WAIT * 2 ** min(attempt - 1, 10), LONGEST_WAIT) * random.uniform(0.5, 1)
+        spent = time.monotonic() - started
+        if spent + wait <= limit and not effort.called_off.is_set():
+            log.warning(
+                "retrying %s in %.2f s (attempt %d%s): %s",
+                operation,
+                wait,
+                attempt,
+                f", {effort.context}" if effort.context else "",
+                reason,
+            )
+            if not effort.called_off.wait(wait):
+                continue
+        raise DatabaseUnavailable(f"{about} failed for {spent:.0f} s: {reason}") from cause

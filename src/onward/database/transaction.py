@@ -1,0 +1,55 @@
+"""The one thing that the state machine is written against."""
+
+from collections.abc import Callable
+from typing import Any
+
+from onward.database.dialect import Audience, Dialect, Executor, Signal
+from onward.database.effort import CALLER, Abandoned, Effort
+from onward.database.sql import Parameters, Row, Sql, compile_text
+from onward.events import Event
+
+NOW = Sql("SELECT {now}")
+_NO_PARAMETERS: Parameters = {}
+
+
+class Transaction:
+    __slots__ = ("_executor", "after_commit", "dialect", "effort", "events", "owner", "signals")
+
+    def __init__(
+        self, executor: Executor, dialect: Dialect, owner: Any, effort: Effort = CALLER
+    ) -> None:
+        self._executor = executor
+        self.dialect = dialect
+        self.effort = effort
+        #: Whoever opened the transaction; the layers above find the app's hooks here.
+        self.owner = owner
+        self.signals: set[Signal] = set()
+        #: Emitted once the transaction has committed.
+        self.events: list[Event] = []
+        self.after_commit: list[Callable[[], object]] = []
+
+    def execute(self, sql: Sql, parameters: Parameters = _NO_PARAMETERS) -> list[Row]:
+        self.check_deadline()
+        compiled = self.dialect.compile(sql, self._executor.style, self.effort.patient)
+        if not compiled.text:
+            return []
+        return self._executor.execute(compiled.text, compiled.values(parameters))
+
+    def execute_text(self, text: str, parameters: Parameters = _NO_PARAMETERS) -> list[Row]:
+        """Run a user's statement: `:name` parameters, and no other rewriting."""
+        self.check_deadline()
+        compiled = compile_text(text, self._executor.style)
+        return self._executor.execute(compiled.text, compiled.values(parameters))
+
+    def column(self, sql: Sql, parameters: Parameters = _NO_PARAMETERS) -> list[Any]:
+        return [row[0] for row in self.execute(sql, parameters)]
+
+    def now(self) -> float:
+        return float(self.execute(NOW)[0][0])
+
+    def signal(self, message: str, audience: Audience = "work") -> None:
+        self.signals.add((audience, message))
+
+    def check_deadline(self) -> None:
+        if self.effort.deadline is not None and self.effort.is_over():
+            raise Abandoned
