@@ -1,0 +1,31 @@
+"""Cancelling. A running job is only asked to stop: it keeps its claim until its code has."""
+
+from onward.database.sql import Sql
+from onward.database.transaction import Transaction
+from onward.jobs import dependencies, ending, live, messages, queries
+from onward.jobs.records import JobRecord, State
+
+ASK_TO_STOP = Sql("UPDATE onward_jobs SET cancelling = true WHERE id IN ids(:ids)")
+ASKED_TO_STOP = Sql("SELECT id, claim FROM onward_jobs WHERE cancelling")
+
+
+def cancel(tx: Transaction, job_id: int) -> JobRecord:
+    cancel_many(tx, [job_id])
+    job = queries.get(tx, job_id)
+    if job.state == State.FAILED:
+        # Its dependants were waiting for a retry, and this says that none will come.
+        ending.cancel_waiting(tx, dependencies.descendants(tx, "job", [job_id]))
+    return job
+
+
+def cancel_many(tx: Transaction, job_ids: list[int]) -> None:
+    jobs = live.lock(tx, job_ids)
+    running = [job.id for job in jobs if job.state == State.RUNNING]
+    if running:
+        tx.execute(ASK_TO_STOP, {"ids": running})
+        tx.signal(messages.CANCEL)
+    ending.cancel_waiting(tx, [job.id for job in jobs if job.state != State.RUNNING])
+
+
+def asked_to_stop(tx: Transaction) -> set[tuple[int, int]]:
+    return set(tx.execute(ASKED_TO_STOP))

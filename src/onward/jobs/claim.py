@@ -1,0 +1,166 @@
+"""Claiming: from ready to running, under a number that fences every later write."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from onward.database.sql import Sql
+from onward.database.transaction import Transaction
+from onward.jobs import gates, live, messages
+from onward.jobs.records import with_error
+
+#: A place in a queue: the negated priority and the id.
+Position = tuple[int, int]
+HEAD: Position = (-(2**31), 0)
+
+
+class Claimed(msgspec.Struct, gc=False):
+    id: int
+    task: str
+    args: str
+    priority: int
+    attempt: int
+    crashes: int
+    checkpointed: bool | int
+    batch_id: int | None
+    reports_on: int | None
+    meta: str | None
+
+
+@dataclass(slots=True)
+class Request:
+    worker_id: int
+    claim: int
+    queue: str
+    #: The tasks that the worker knows, and those among them that it may claim ahead.
+    tasks: list[str]
+    short_tasks: list[str]
+    #: How many jobs can start at once, and how many may be claimed in all.
+    free: int
+    limit: int
+    #: Only a hint: it lets PostgreSQL skip index entries that an old snapshot keeps alive.
+    position: Position = HEAD
+
+    def parameters(self) -> dict[str, Any]:
+        return {
+            "worker": self.worker_id,
+            "claim": self.claim,
+            "queue": self.queue,
+            "tasks": self.tasks,
+            "short": self.short_tasks,
+            "free": self.free,
+            "limit": self.limit,
+            "rank": self.position[0],
+            "after": self.position[1],
+        }
+
+
+def _ready(dialect: str) -> str:
+    from_position = "AND (-priority, id) > (CAST(:rank AS integer), CAST(:after AS bigint))"
+    return f"""
+        FROM onward_jobs
+        WHERE state = 'ready' AND line IS NULL AND queue = :queue AND task IN texts(:tasks)
+          {from_position if dialect == "postgres" else ""}
+          AND NOT EXISTS (SELECT 1 FROM onward_pauses WHERE queue = :queue)
+          AND EXISTS (SELECT 1 FROM onward_workers WHERE id = :worker)
+        ORDER BY -priority, id LIMIT :limit
+    """
+
+
+def _take(dialect: str, address: str, among: str) -> str:
+    # MATERIALIZED, since a nested loop may run an inline locking subquery again and again, and
+    # claim past its limit. The claim stops short of a job that has not been admitted, or that
+    # must not wait in a worker and has no free slot.
+    return f"""
+        WITH head AS MATERIALIZED (
+            SELECT {address} AS address, -priority AS rank, id,
+                   gates IS NOT NULL AND NOT (id IN ids(:admitted)) AS shut,
+                   NOT (light AND task IN texts(:short)) AS heavy
+            {_ready(dialect)} {{skip_locked}}
+        ), stops AS MATERIALIZED (
+            SELECT * FROM (SELECT rank, id FROM head WHERE shut LIMIT 1) AS first_shut
+            UNION ALL
+            SELECT * FROM (
+                SELECT rank, id FROM (SELECT * FROM head LIMIT :limit OFFSET :free) AS ahead
+                WHERE heavy LIMIT 1
+            ) AS first_heavy
+        )
+        UPDATE onward_jobs
+        SET state = 'running', claim = :claim, worker_id = :worker, attempt = attempt + 1,
+            started_at = {{now}}, debounce_key = NULL
+        WHERE {address} {
+        among.format('''
+            SELECT address FROM head WHERE NOT EXISTS (
+                SELECT 1 FROM stops WHERE (stops.rank, stops.id) <= (head.rank, head.id)
+            )''')
+    }
+        RETURNING {", ".join(Claimed.__struct_fields__)}
+    """
+
+
+TAKE = Sql(
+    postgres=_take("postgres", "ctid", "= ANY (ARRAY({}))"),
+    sqlite=_take("sqlite", "id", "IN ({})"),
+)
+PEEK = Sql(**{name: f"SELECT id, gates {_ready(name)}" for name in ("postgres", "sqlite")})
+UNDER_CLAIMS = Sql("""
+    SELECT id, claim FROM onward_jobs
+    WHERE state = 'running' AND worker_id = :worker AND claim IN ids(:claims)
+""")
+
+
+POSTPONE = Sql("""
+    UPDATE onward_jobs
+    SET state = 'scheduled', run_at = {now} + :wait, errors = :errors, line = NULL
+    WHERE id = :id
+""")
+
+
+def take(tx: Transaction, request: Request, admitted: list[int] | None = None) -> list[Claimed]:
+    """Claim from the head of a queue, in one statement. The jobs come in queue order."""
+    rows = tx.execute(TAKE, {**request.parameters(), "admitted": admitted or []})
+    jobs = [Claimed(*row) for row in sorted(rows)]
+    jobs.sort(key=lambda job: -job.priority)
+    return jobs
+
+
+@dataclass(slots=True)
+class Taken:
+    jobs: list[Claimed]
+    met_gates: bool = False
+    lined_up: int = 0
+
+
+def take_through_gates(tx: Transaction, request: Request, look_ahead: int) -> Taken:
+    """Claim from a queue that has jobs with limits or rates at its head."""
+    gates.call_next_in_line(tx)
+    request.position = HEAD
+    head = tx.execute(PEEK, {**request.parameters(), "limit": request.free + look_ahead})
+    admission = gates.admit(tx, head, request.free)
+    jobs = take(tx, request, admission.admitted)
+    gates_of: dict[int, str | None] = dict(head)
+    gates.count_starts(tx, filter(None, (gates_of.get(job.id) for job in jobs)))
+    return Taken(jobs, any(gates_of.values()), admission.lined_up)
+
+
+def next_is_gated(tx: Transaction, request: Request) -> bool | None:
+    """Whether the first job that this worker could run has gates. None if there is no job."""
+    request.position = HEAD
+    for _, gates_text in tx.execute(PEEK, {**request.parameters(), "limit": 1}):
+        return gates_text is not None
+    return None
+
+
+def under_claims(tx: Transaction, worker_id: int, claims: list[int]) -> list[tuple[int, int]]:
+    return tx.execute(UNDER_CLAIMS, {"worker": worker_id, "claims": claims})
+
+
+def postpone(tx: Transaction, job_id: int, wait: float, message: str, traceback: str) -> None:
+    """Move a ready job that cannot be claimed out of the way of those behind it."""
+    for job in live.lock_free(tx, [job_id]):
+        if job.state == "ready":
+            errors = with_error(job.errors, job.attempt + 1, tx.now(), message, traceback)
+            tx.execute(POSTPONE, {"id": job_id, "wait": wait, "errors": errors})
+            gates.withdraw(tx, [job.gates])
+            tx.signal(messages.due_in(wait))

@@ -1,0 +1,188 @@
+"""Jobs that wait for other jobs, or for batches.
+
+A parent is locked while it gains a dependant, so its end either comes first and is seen, or comes
+after and sees the link. `watched` marks a job that has links, which spares all others the look.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from onward.database.sql import Sql
+from onward.database.transaction import Transaction
+from onward.errors import BatchNotFound, InvalidArgument, JobNotFound
+from onward.jobs import live, messages, queries
+from onward.tasks.call import Parents
+
+Kind = Literal["job", "batch"]
+# What a parent means for its dependants.
+MET, AWAITED, DOOMED = "met", "awaited", "doomed"
+
+WATCH_LIVE = Sql("""
+    UPDATE onward_jobs SET watched = true WHERE id IN ids(:ids) RETURNING id, token, state
+""")
+WATCH_FINISHED = Sql("""
+    UPDATE onward_history SET watched = true WHERE id IN ids(:ids) RETURNING id, token, state
+""")
+LOCK_BATCHES = Sql("""
+    SELECT id, token, state, failed + cancelled = 0 AND NOT called_off
+    FROM onward_batches WHERE id IN ids(:ids) ORDER BY id {lock}
+""")
+PARENT_OF_BATCH = Sql("SELECT parent_id FROM onward_batches WHERE id = :id")
+LINK = Sql("""
+    INSERT INTO onward_links (kind, parent_id, waiter_id, met)
+    SELECT * FROM rows(:rows, kind text, parent_id bigint, waiter_id bigint, met boolean) AS given
+    WHERE true ON CONFLICT DO NOTHING RETURNING parent_id
+""")
+_UNMET = "parent_id IN ids(:ids) AND kind = :kind AND NOT met"
+MEET = Sql(f"UPDATE onward_links SET met = true WHERE {_UNMET} RETURNING waiter_id")
+WAITERS = Sql(f"""
+    SELECT waiter_id FROM onward_links
+    WHERE {_UNMET} AND (SELECT true FROM onward_jobs WHERE id = waiter_id)
+""")
+TAKE_HOSTS = Sql(f"DELETE FROM onward_links WHERE {_UNMET} RETURNING waiter_id")
+TAKE_UNMET = Sql("""
+    DELETE FROM onward_links WHERE waiter_id = :id AND kind <> 'guest' AND NOT met
+    RETURNING kind, parent_id
+""")
+UNBLOCK = Sql("""
+    UPDATE onward_jobs
+    SET blockers = given.remaining,
+        state = CASE WHEN given.remaining > 0 THEN 'blocked'
+                     WHEN run_at > {now} THEN 'scheduled' ELSE 'ready' END
+    FROM rows(:rows, id bigint, remaining integer) AS given
+    WHERE same_row(onward_jobs, given.id)
+    RETURNING onward_jobs.state, onward_jobs.queue
+""")
+
+
+@dataclass
+class Wait:
+    """How one job stands with its parents."""
+
+    parents: dict[tuple[Kind, int], str] = field(default_factory=dict)
+
+    @property
+    def blockers(self) -> int:
+        return sum(standing != MET for standing in self.parents.values())
+
+    @property
+    def doomed(self) -> bool:
+        return DOOMED in self.parents.values()
+
+
+def look_up(tx: Transaction, wanted: Sequence[Parents | None], member_of: int | None) -> list[Wait]:
+    """Lock the parents of some new jobs, and say how each job stands."""
+    distinct = set(filter(None, wanted))
+    known = _lock_parents(
+        tx,
+        {job_id for parents in distinct for job_id, _ in parents.jobs},
+        {batch_id for parents in distinct for batch_id, _ in parents.batches},
+    )
+    while member_of is not None:
+        if ("batch", member_of) in known:
+            raise InvalidArgument(
+                f"a job inside batch {member_of} cannot wait for it: neither would ever finish"
+            )
+        member_of = tx.column(PARENT_OF_BATCH, {"id": member_of})[0]
+
+    waits: dict[Parents | None, Wait] = {None: Wait()}
+    for parents in distinct:
+        wait = waits[parents] = Wait()
+        groups: dict[Kind, Sequence[tuple[int, int | None]]]
+        groups = {"job": parents.jobs, "batch": parents.batches}
+        for kind, references in groups.items():
+            for parent_id, token in references:
+                stored_token, standing = known.get((kind, parent_id), (None, None))
+                if standing is None or token not in (None, stored_token):
+                    missing = JobNotFound if kind == "job" else BatchNotFound
+                    raise missing(f"after= names {kind} {parent_id}, and there is no such {kind}")
+                wait.parents[kind, parent_id] = standing
+    return [waits[parents] for parents in wanted]
+
+
+def _lock_parents(
+    tx: Transaction, job_ids: set[int], batch_ids: set[int]
+) -> dict[tuple[Kind, int], tuple[int | None, str]]:
+    known: dict[tuple[Kind, int], tuple[int | None, str]] = {}
+    while job_ids:
+        for statement in WATCH_LIVE, WATCH_FINISHED:
+            for job_id, token, state in tx.execute(statement, {"ids": sorted(job_ids)}):
+                standing = {"succeeded": MET, "cancelled": DOOMED}.get(state, AWAITED)
+                known["job", job_id] = token, standing
+                job_ids.remove(job_id)
+            if not job_ids:
+                break
+        else:
+            # A retry may have moved one back between the two statements.
+            job_ids = {job.id for job in queries.get_many(tx, job_ids)}
+    found = tx.execute(LOCK_BATCHES, {"ids": list(batch_ids)}) if batch_ids else []
+    for batch_id, token, state, clean in found:
+        known["batch", batch_id] = (
+            token,
+            AWAITED if state != "finished" else MET if clean else DOOMED,
+        )
+    return known
+
+
+def link(tx: Transaction, waits: dict[int, Wait]) -> None:
+    links = [
+        (kind, parent_id, job_id, standing == MET)
+        for job_id, wait in waits.items()
+        for (kind, parent_id), standing in wait.parents.items()
+    ]
+    if links:
+        tx.execute(LINK, {"rows": links})
+
+
+def relink(tx: Transaction, job_id: int) -> int:
+    """A retried job waits again for the parents that may yet succeed. Returns how many."""
+    unmet = tx.execute(TAKE_UNMET, {"id": job_id})
+    known = _lock_parents(
+        tx,
+        {parent_id for kind, parent_id in unmet if kind == "job"},
+        {parent_id for kind, parent_id in unmet if kind == "batch"},
+    )
+    wait = Wait(
+        {
+            parent: standing
+            for parent, (_, standing) in known.items()
+            if parent[0] == "job" or standing != DOOMED
+        }
+    )
+    link(tx, {job_id: wait})
+    return wait.blockers
+
+
+def satisfy(tx: Transaction, kind: Kind, parent_ids: list[int]) -> None:
+    met = Counter(tx.column(MEET, {"kind": kind, "ids": parent_ids}) if parent_ids else ())
+    remaining = [(job.id, job.blockers - met[job.id]) for job in live.lock(tx, met)]
+    if remaining:
+        unblocked = tx.execute(UNBLOCK, {"rows": remaining})
+        messages.signal_requeued(tx, [queue for state, queue in unblocked if state == "ready"])
+        if any(state == "scheduled" for state, _ in unblocked):
+            tx.signal(messages.LOOK)
+
+
+def descendants(tx: Transaction, kind: Kind, parent_ids: Collection[int]) -> set[int]:
+    """The unfinished jobs that wait for these parents, at any remove."""
+    found: set[int] = set()
+    while parent_ids:
+        parent_ids = set(tx.column(WAITERS, {"kind": kind, "ids": list(parent_ids)})) - found
+        found |= parent_ids
+        kind = "job"
+    return found
+
+
+def invite(tx: Transaction, batch_id: int, job_ids: Collection[int]) -> int:
+    """Let a batch wait for locked, unfinished jobs outside it. Returns how many are new to it."""
+    if not job_ids:
+        return 0
+    tx.execute(WATCH_LIVE, {"ids": list(job_ids)})
+    return len(tx.execute(LINK, {"rows": [("guest", job, batch_id, False) for job in job_ids]}))
+
+
+def take_hosts(tx: Transaction, job_ids: list[int]) -> list[int]:
+    """The batches that counted these jobs as guests, once for each."""
+    return tx.column(TAKE_HOSTS, {"kind": "guest", "ids": job_ids}) if job_ids else []

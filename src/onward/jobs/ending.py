@@ -1,0 +1,105 @@
+"""Ending jobs: the move to history, and all that follows from it, in the same transaction."""
+
+from collections.abc import Collection, Sequence
+
+from onward.database.sql import Row, Sql
+from onward.database.transaction import Transaction
+from onward.events import JobEventName
+from onward.jobs import batches, dependencies, gates, live, messages, queries
+from onward.jobs.records import State
+
+#: A job's id, the claim that it must be under (0 for none), and its result.
+Ending = tuple[int, int, str | None]
+
+KEPT_COLUMNS = (
+    "id",
+    "task",
+    "queue",
+    "priority",
+    "args",
+    "attempt",
+    "created_at",
+    "started_at",
+    "batch_id",
+    "reports_on",
+    "token",
+    "once",
+    "watched",
+    "checkpointed",
+    "unique_key",
+    "gates",
+    "progress",
+    "meta",
+    "errors",
+)
+_ARCHIVED = (*KEPT_COLUMNS, "run_at", "worker_id")
+_INTO_HISTORY = f"""
+    INSERT INTO onward_history ({", ".join(_ARCHIVED)}, result, state, finished_at)
+    SELECT {", ".join(f"job.{column}" for column in _ARCHIVED)},
+           result, CAST(:state AS text), {{now}}
+"""
+_GIVEN = "rows(:rows, id bigint, claim bigint, result text) AS given"
+_RETURNING = "RETURNING id, batch_id, watched, gates"
+ARCHIVE = Sql(
+    postgres=f"""
+        WITH job AS (
+            DELETE FROM onward_jobs USING {_GIVEN}, LATERAL (
+                SELECT ctid AS address FROM onward_jobs
+                WHERE id = given.id AND claim = given.claim {{skip_locked}}
+            ) AS owned
+            WHERE onward_jobs.ctid = owned.address
+            RETURNING onward_jobs.*, given.result
+        )
+        {_INTO_HISTORY} FROM job {_RETURNING}
+    """,
+    sqlite=f"""
+        {_INTO_HISTORY} FROM {_GIVEN} CROSS JOIN onward_jobs AS job
+        WHERE job.id = given.id AND job.claim = given.claim {_RETURNING}
+    """,
+)
+REMOVE_ARCHIVED = Sql(sqlite="DELETE FROM onward_jobs WHERE id IN ids(:ids)")
+_EVENTS: dict[State, JobEventName] = {
+    State.SUCCEEDED: "job_succeeded",
+    State.FAILED: "job_failed",
+    State.CANCELLED: "job_cancelled",
+}
+
+
+def end_runs(tx: Transaction, state: State, endings: Sequence[Ending]) -> list[int]:
+    """End running jobs. Returns those that were still under their claim, and held by no one."""
+    ended = _archive(tx, state, endings)
+    gates.release(tx, [row[3] for row in ended if row[3]])
+    cancel_waiting(tx, _follow_up(tx, state, ended))
+    return [row[0] for row in ended]
+
+
+def cancel_waiting(tx: Transaction, job_ids: Collection[int]) -> None:
+    """Cancel those of the jobs that are not running, and whatever waits for them."""
+    # A loop, since a chain of dependants may be longer than any stack.
+    while job_ids:
+        jobs = [job for job in live.lock(tx, job_ids) if job.state != State.RUNNING]
+        gates.withdraw(tx, [job.gates for job in jobs if job.state == State.READY])
+        ended = _archive(tx, State.CANCELLED, [(job.id, 0, None) for job in jobs])
+        job_ids = _follow_up(tx, State.CANCELLED, ended)
+
+
+def _archive(tx: Transaction, state: State, endings: Sequence[Ending]) -> list[Row]:
+    ended = tx.execute(ARCHIVE, {"rows": endings, "state": state.value}) if endings else []
+    if ended:
+        ids = [row[0] for row in ended]
+        tx.execute(REMOVE_ARCHIVED, {"ids": ids})
+        messages.signal_ended(tx, "job", ids)
+        queries.announce(tx, _EVENTS[state], ids)
+    return ended
+
+
+def _follow_up(tx: Transaction, state: State, ended: list[Row]) -> set[int]:
+    """Tell the batches and dependants. Returns the jobs that can now never run."""
+    watched = [row[0] for row in ended if row[2]]
+    memberships = [row[1] for row in ended if row[1]] + dependencies.take_hosts(tx, watched)
+    doomed = batches.count_ended(tx, [(batch_id, state) for batch_id in memberships])
+    if state is State.SUCCEEDED:
+        dependencies.satisfy(tx, "job", watched)
+    elif state is State.CANCELLED:
+        doomed |= dependencies.descendants(tx, "job", watched)
+    return doomed

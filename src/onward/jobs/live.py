@@ -1,0 +1,55 @@
+"""Locking unfinished jobs, to decide what becomes of them."""
+
+from collections.abc import Collection
+
+import msgspec
+
+from onward.database.sql import Sql
+from onward.database.transaction import Transaction
+
+
+class LiveJob(msgspec.Struct, gc=False):
+    id: int
+    claim: int
+    state: str
+    task: str
+    queue: str
+    batch_id: int | None
+    gates: str | None
+    line: str | None
+    blockers: int
+    attempt: int
+    failures: int
+    crashes: int
+    resumptions: int
+    once: bool
+    cancelling: bool
+    errors: str | None
+
+
+# Only the id is in the condition: with a state there, stale statistics can pick that state's
+# index and read all of it.
+_SELECT = f"""
+    SELECT {", ".join(LiveJob.__struct_fields__)} FROM onward_jobs WHERE id IN ids(:ids) ORDER BY id
+"""
+LOCK = Sql(_SELECT + "{lock}")
+LOCK_FREE = Sql(_SELECT + "{skip_locked}")
+CLAIMS = Sql("SELECT id, claim FROM onward_jobs WHERE id IN ids(:ids)")
+
+
+def lock(tx: Transaction, job_ids: Collection[int]) -> list[LiveJob]:
+    return _read(tx, LOCK, job_ids)
+
+
+def lock_free(tx: Transaction, job_ids: Collection[int]) -> list[LiveJob]:
+    """Like `lock`, but passes over the jobs that another transaction holds."""
+    return _read(tx, LOCK_FREE, job_ids)
+
+
+def claims(tx: Transaction, job_ids: Collection[int]) -> set[tuple[int, int]]:
+    return set(tx.execute(CLAIMS, {"ids": list(job_ids)})) if job_ids else set()
+
+
+def _read(tx: Transaction, statement: Sql, job_ids: Collection[int]) -> list[LiveJob]:
+    rows = tx.execute(statement, {"ids": list(job_ids)}) if job_ids else []
+    return [LiveJob(*row) for row in rows]

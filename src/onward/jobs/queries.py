@@ -1,0 +1,122 @@
+"""Finding jobs. Both tables are read in one statement, so a job that moves is seen once."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from onward.database.sql import Sql
+from onward.database.transaction import Transaction
+from onward.errors import JobNotFound
+from onward.events import JobEvent, JobEventName
+from onward.jobs.home import home
+from onward.jobs.records import JobRecord, State, read_errors
+
+# Removing a batch detaches its jobs without writing to each of them.
+_SHARED = """
+    id, task, queue, state, priority, args, created_at, run_at, token,
+    (SELECT batch.id FROM onward_batches AS batch WHERE batch.id = job.batch_id),
+    reports_on, unique_key, meta, attempt, started_at, worker_id, progress, errors
+"""
+LIVE, HISTORY = "onward_jobs", "onward_history"
+_COLUMNS = {
+    LIVE: f"{_SHARED}, CAST(NULL AS double precision), CAST(NULL AS text)",
+    HISTORY: f"{_SHARED}, finished_at, result",
+}
+BY_ID = Sql(
+    " UNION ALL ".join(
+        f"SELECT {columns} FROM {table} AS job WHERE id IN ids(:ids)"
+        for table, columns in _COLUMNS.items()
+    )
+)
+_CONDITIONS = {
+    "task": "task = :task",
+    "queue": "queue = :queue",
+    "batch": "batch_id = :batch AND EXISTS (SELECT 1 FROM onward_batches WHERE id = :batch)",
+    "before": "id < :before",
+}
+
+
+@dataclass(frozen=True)
+class Filter:
+    state: State | None = None
+    task: str | None = None
+    queue: str | None = None
+    batch: int | None = None
+    before: int | None = None
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        if self.state is None:
+            return LIVE, HISTORY
+        return (HISTORY,) if self.state.is_finished else (LIVE,)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {name: value for name in _CONDITIONS if (value := getattr(self, name)) is not None}
+
+    @property
+    def condition(self) -> str:
+        conditions = [_CONDITIONS[name] for name in self.parameters]
+        if self.state is not None:
+            # Spelled out, since a partial index is chosen only for its very condition.
+            conditions.append(f"state = '{self.state}'")
+            if self.state in (State.FAILED, State.CANCELLED):
+                conditions.append("state <> 'succeeded'")
+        return " AND ".join(conditions) or "true"
+
+
+def get(tx: Transaction, job_id: int) -> JobRecord:
+    for record in get_many(tx, [job_id]):
+        return record
+    raise JobNotFound(f"there is no job {job_id}")
+
+
+def get_many(tx: Transaction, job_ids: Collection[int]) -> list[JobRecord]:
+    return [JobRecord(*row) for row in tx.execute(BY_ID, {"ids": list(job_ids)})]
+
+
+def newest(tx: Transaction, matching: Filter, limit: int) -> list[JobRecord]:
+    statement = _newest(matching.tables, matching.condition, None)
+    rows = tx.execute(statement, {**matching.parameters, "limit": limit})
+    return [JobRecord(*row) for row in sorted(rows, reverse=True)[:limit]]
+
+
+def newest_ids(tx: Transaction, matching: Filter, limit: int) -> list[int]:
+    statement = _newest(matching.tables, matching.condition, "id")
+    ids = tx.column(statement, {**matching.parameters, "limit": limit})
+    return sorted(ids, reverse=True)[:limit]
+
+
+@cache
+def _newest(tables: tuple[str, ...], condition: str, columns: str | None) -> Sql:
+    return Sql(
+        " UNION ALL ".join(
+            f"""
+        SELECT * FROM (
+            SELECT {columns or _COLUMNS[table]} FROM {table} AS job WHERE {condition}
+            ORDER BY job.id DESC LIMIT :limit
+        ) AS newest
+        """
+            for table in tables
+        )
+    )
+
+
+def count(tx: Transaction, matching: Filter) -> int:
+    return int(tx.column(_count(matching.tables, matching.condition), matching.parameters)[0])
+
+
+@cache
+def _count(tables: tuple[str, ...], condition: str) -> Sql:
+    counts = (f"(SELECT count(*) FROM {table} WHERE {condition})" for table in tables)
+    return Sql(f"SELECT {' + '.join(counts)}")
+
+
+def announce(tx: Transaction, name: JobEventName, job_ids: Collection[int]) -> None:
+    """Queue an event for each job, if anyone listens."""
+    if job_ids and name in home(tx).events.heard:
+        for job in get_many(tx, job_ids):
+            went_wrong = job.errors and name in ("job_retrying", "job_failed", "job_rescued")
+            error = read_errors(str(job.errors))[-1].message if went_wrong else None
+            tx.events.append(JobEvent(name, job.id, job.task, job.queue, job.attempt, error))

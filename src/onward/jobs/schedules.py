@@ -1,0 +1,177 @@
+"""Schedules. A tick moves its schedule on in the transaction that stores its job, so once.
+
+A schedule that is declared in code is ticked only by workers whose code declares it, and those
+keep its `declared_at` fresh. One that was added at run time is ticked by any worker.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import msgspec
+
+from onward.database.sql import Row, Sql
+from onward.database.transaction import Transaction
+from onward.errors import InvalidState, ScheduleNotFound
+from onward.jobs import live, messages, submit
+from onward.tasks.call import Call, as_text
+from onward.tasks.timetable import Timetable
+
+DECLARE_EVERY = 20.0
+#: A declaration not renewed for this long is no running worker's.
+DECLARATION_LAPSES = 60.0
+#: Long enough that downtime does not lose a schedule's pause or its missed tick.
+FORGET_AFTER = 30 * 86400.0
+
+
+class Plan(msgspec.Struct, frozen=True):
+    call: Call
+    timetable: Timetable
+    skip_if_running: bool
+
+
+@dataclass(frozen=True)
+class ScheduleRecord:
+    name: str
+    plan: Plan
+    next_at: float
+    last_at: float | None
+    last_job_id: int | None
+    declared_at: float | None
+    paused: bool
+    now: float
+
+    @property
+    def lapsed(self) -> bool:
+        return self.declared_at is not None and self.now - self.declared_at > DECLARATION_LAPSES
+
+
+_SELECT = """
+    SELECT name, definition, next_at, last_at, last_job_id, declared_at, paused, {now}
+    FROM onward_schedules
+"""
+_MINE = "NOT paused AND (declared_at IS NULL OR name IN texts(:declared))"
+LIST = Sql(_SELECT + "ORDER BY name")
+LOCK = Sql(_SELECT + "WHERE name = :name {lock}")
+LOCK_IF_FREE = Sql(_SELECT + "WHERE name = :name {skip_locked}")
+UPCOMING = Sql(f"""
+    SELECT name, next_at - {{now}} FROM onward_schedules WHERE {_MINE} ORDER BY next_at LIMIT 100
+""")
+STORE = Sql("""
+    INSERT INTO onward_schedules (name, definition, next_at, declared_at)
+    VALUES (:name, :definition, :next_at, :declared_at)
+    ON CONFLICT (name) DO UPDATE
+    SET definition = excluded.definition, next_at = excluded.next_at,
+        declared_at = excluded.declared_at
+""")
+ADVANCE = Sql("""
+    UPDATE onward_schedules SET next_at = :next_at, last_at = :last_at, last_job_id = :job
+    WHERE name = :name
+""")
+SET_PAUSED = Sql("UPDATE onward_schedules SET paused = :paused, next_at = :next WHERE name = :name")
+REMOVE = Sql("DELETE FROM onward_schedules WHERE name = :name")
+FORGET = Sql("DELETE FROM onward_schedules WHERE declared_at < {now} - :age")
+
+
+def _record(row: Row) -> ScheduleRecord:
+    name, definition, next_at, last_at, last_job_id, declared_at, paused, now = row
+    plan = msgspec.json.decode(definition, type=Plan)
+    return ScheduleRecord(name, plan, next_at, last_at, last_job_id, declared_at, bool(paused), now)
+
+
+def list_all(tx: Transaction) -> list[ScheduleRecord]:
+    return list(map(_record, tx.execute(LIST)))
+
+
+def _find(tx: Transaction, name: str, statement: Sql = LOCK) -> ScheduleRecord | None:
+    return next(map(_record, tx.execute(statement, {"name": name})), None)
+
+
+def lock(tx: Transaction, name: str) -> ScheduleRecord:
+    schedule = _find(tx, name)
+    if schedule is None:
+        raise ScheduleNotFound(f"there is no schedule named {name!r}")
+    return schedule
+
+
+def _store(
+    tx: Transaction, name: str, plan: Plan, stored: ScheduleRecord | None, *, declared: bool
+) -> None:
+    now = tx.now()
+    # A tick that is already owed survives a change of times.
+    keeps_time = stored and (stored.plan.timetable == plan.timetable or stored.next_at <= now)
+    next_at = stored.next_at if stored and keeps_time else plan.timetable.next_after(now)
+    tx.execute(
+        STORE,
+        {
+            "name": name,
+            "definition": as_text(plan),
+            "next_at": next_at,
+            "declared_at": now if declared else None,
+        },
+    )
+    if stored is None or stored.plan != plan:
+        tx.signal(messages.SCHEDULES)
+
+
+def declare(tx: Transaction, plans: dict[str, Plan], *, booting: bool) -> None:
+    """During a deploy the worker that booted last has its way, for as long as it runs."""
+    tx.dialect.exclude(tx, "schedules")
+    for name, plan in sorted(plans.items()):
+        stored = _find(tx, name)
+        if booting or stored is None or stored.plan == plan or stored.lapsed:
+            _store(tx, name, plan, stored, declared=True)
+
+
+def add(tx: Transaction, name: str, plan: Plan) -> ScheduleRecord:
+    tx.dialect.exclude(tx, "schedules")
+    stored = _find(tx, name)
+    _refuse_if_declared(stored)
+    _store(tx, name, plan, stored, declared=False)
+    return lock(tx, name)
+
+
+def remove(tx: Transaction, name: str) -> None:
+    _refuse_if_declared(lock(tx, name))
+    tx.execute(REMOVE, {"name": name})
+
+
+def _refuse_if_declared(schedule: ScheduleRecord | None) -> None:
+    if schedule and schedule.declared_at is not None and not schedule.lapsed:
+        raise InvalidState(
+            f"the schedule {schedule.name!r} is declared in the code of a running worker, which "
+            "would put it back; change it there, or pause it"
+        )
+
+
+def set_paused(tx: Transaction, name: str, paused: bool) -> ScheduleRecord:
+    schedule = lock(tx, name)
+    next_at = schedule.next_at
+    if schedule.paused and next_at <= schedule.now:
+        # Ticks that fell in a pause were not missed but unwanted.
+        next_at = schedule.plan.timetable.next_after(schedule.now, next_at)
+    tx.execute(SET_PAUSED, {"name": name, "paused": paused, "next": next_at})
+    tx.signal(messages.SCHEDULES)
+    return lock(tx, name)
+
+
+def upcoming(tx: Transaction, declared: Collection[str]) -> list[tuple[str, float]]:
+    """The next schedules for a worker to tick, with the seconds left."""
+    return tx.execute(UPCOMING, {"declared": list(declared)})
+
+
+def tick(tx: Transaction, name: str) -> None:
+    """Store one job if the schedule is due, however many ticks were missed."""
+    schedule = _find(tx, name, LOCK_IF_FREE)
+    if schedule is None or schedule.paused or schedule.next_at > schedule.now:
+        return
+    plan, job_id = schedule.plan, schedule.last_job_id
+    if not (plan.skip_if_running and job_id and live.claims(tx, [job_id])):
+        job_id = submit.submit(tx, [plan.call])[0].id
+    next_at = plan.timetable.next_after(schedule.now, schedule.next_at)
+    tx.execute(
+        ADVANCE, {"name": name, "next_at": next_at, "last_at": schedule.next_at, "job": job_id}
+    )
+
+
+def forget_undeclared(tx: Transaction) -> None:
+    tx.execute(FORGET, {"age": FORGET_AFTER})

@@ -1,0 +1,112 @@
+"""The register of workers. A job whose worker is not in it is an orphan, and is rescued."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+
+from onward.database.sql import Sql
+from onward.database.transaction import Transaction
+from onward.tasks import checks
+from onward.tasks.call import as_text
+
+
+@dataclass(frozen=True)
+class WorkerInfo:
+    """A worker process. `queues` is None if it serves them all."""
+
+    id: int
+    instance_id: str
+    host: str
+    pid: int
+    concurrency: int
+    queues: list[str] | None
+    tasks: list[str]
+    started_at: datetime
+    heartbeat_at: datetime
+    #: Seconds since its last heartbeat, and how many it may go without one.
+    silent_for: float
+    lease: float
+    stopping: bool
+
+
+@dataclass(frozen=True)
+class Application:
+    instance_id: str
+    host: str
+    pid: int
+    concurrency: int
+    lease: float
+    #: Lets a supervisor find the worker that its child registered.
+    ticket: str | None
+    queues: list[str] | None
+    tasks: list[str]
+
+
+REGISTER = Sql("""
+    INSERT INTO onward_workers
+        (instance_id, host, pid, concurrency, lease, ticket, queues, tasks,
+         started_at, heartbeat_at)
+    VALUES (:instance_id, :host, :pid, :concurrency, :lease, :ticket, :queues, :tasks, {now}, {now})
+    RETURNING id
+""")
+HEARTBEAT = Sql("""
+    UPDATE onward_workers SET heartbeat_at = {now}, has_lock = :has_lock, stopping = :stopping
+    WHERE id = :id RETURNING id
+""")
+LIST = Sql("""
+    SELECT id, instance_id, host, pid, concurrency, queues, tasks, started_at, heartbeat_at,
+           {now} - heartbeat_at, lease, stopping
+    FROM onward_workers ORDER BY id
+""")
+REMOVE = Sql("DELETE FROM onward_workers WHERE id = :id")
+
+
+def register(tx: Transaction, application: Application) -> int:
+    queues = None if application.queues is None else as_text(application.queues)
+    lists = {"queues": queues, "tasks": as_text(application.tasks)}
+    return int(tx.column(REGISTER, vars(application) | lists)[0])
+
+
+def heartbeat(tx: Transaction, worker_id: int, *, has_lock: bool, stopping: bool) -> bool:
+    """False if the worker has been taken for dead."""
+    return bool(
+        tx.execute(HEARTBEAT, {"id": worker_id, "has_lock": has_lock, "stopping": stopping})
+    )
+
+
+def remove(tx: Transaction, worker_id: int) -> None:
+    tx.execute(REMOVE, {"id": worker_id})
+
+
+def list_all(tx: Transaction) -> list[WorkerInfo]:
+    return [
+        WorkerInfo(
+            worker_id,
+            instance_id,
+            host,
+            pid,
+            concurrency,
+            msgspec.json.decode(queues or "null"),
+            msgspec.json.decode(tasks),
+            checks.moment(started_at),
+            checks.moment(heartbeat_at),
+            silence,
+            lease,
+            bool(stopping),
+        )
+        for (
+            worker_id,
+            instance_id,
+            host,
+            pid,
+            concurrency,
+            queues,
+            tasks,
+            started_at,
+            heartbeat_at,
+            silence,
+            lease,
+            stopping,
+        ) in tx.execute(LIST)
+    ]
