@@ -1,0 +1,234 @@
+"""The App puts the parts together."""
+
+import inspect
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, Unpack, overload
+from zoneinfo import ZoneInfo
+
+from onward.client.batch import Batch, BatchBlock, blueprint
+from onward.client.batches import Batches
+from onward.client.core import Client, UrlSource
+from onward.client.enqueue import chunks_of, enqueue
+from onward.client.hooks import Hooks
+from onward.client.job import Job
+from onward.client.jobs import Jobs
+from onward.client.queues import Queues
+from onward.client.schedules import Schedules, checked_plan
+from onward.client.task import Task
+from onward.client.workers import Workers
+from onward.database import bridge
+from onward.database.bridge import twin
+from onward.errors import ConfigurationError, InvalidArgument
+from onward.maintenance.duties import Policy
+from onward.maintenance.once import Maintainer
+from onward.maintenance.retention import Retention
+from onward.tasks import checks
+from onward.tasks.call import Call
+from onward.tasks.checks import Duration
+from onward.tasks.definition import Definition, TaskOptions
+from onward.worker import settings
+
+if TYPE_CHECKING:
+    from onward.worker.worker import Worker
+
+P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class TaskDecorator(Protocol):
+    @overload
+    def __call__(
+        self, function: Callable[P, Coroutine[Any, Any, R]], /
+    ) -> Task[P, Coroutine[Any, Any, R], R]: ...
+    @overload
+    def __call__(self, function: Callable[P, R], /) -> Task[P, R, R]: ...
+
+
+class App:
+    """Tasks, and the database that holds their jobs. Making one opens no connection.
+
+        app = App("sqlite:///shop.db")
+
+        @app.task
+        def welcome(user_id: int) -> None: ...
+
+        welcome.enqueue(7)
+
+    With no URL, `ONWARD_URL` is read on first use. Behind a transaction pooler, `direct_url` (or
+    `ONWARD_DIRECT_URL`) gives workers prompt wake-ups and fast rescue.
+    """
+
+    def __init__(
+        self,
+        url: UrlSource = None,
+        *,
+        schema: str = "public",
+        direct_url: str | None = None,
+        hooks: Sequence[Hooks] = (),
+        retention: Retention | None = None,
+        batch_stalled_after: Duration = 300,
+        batch_expires_after: Duration = 86400,
+    ) -> None:
+        if not isinstance(retention, Retention | None):
+            raise InvalidArgument(f"retention= takes onward.Retention(...), not {retention!r}")
+        expires_after = checks.seconds(batch_expires_after, "batch_expires_after")
+        stalled_after = checks.seconds(batch_stalled_after, "batch_stalled_after")
+        self._policy = Policy(
+            retention or Retention(), min(stalled_after, expires_after), expires_after
+        )
+        self._client = client = Client([hooks] if isinstance(hooks, Hooks) else hooks)
+        client.point_at(url, schema, direct_url)
+        self.tasks: dict[str, Task[..., Any, Any]] = {}
+        self.jobs = Jobs(client)
+        self.batches = Batches(client, self._policy.batch_stalled_after)
+        self.queues = Queues(client)
+        self.schedules = Schedules(client)
+        self.workers = Workers(client)
+
+    @overload
+    def task(
+        self, function: Callable[P, Coroutine[Any, Any, R]], /, **options: Unpack[TaskOptions]
+    ) -> Task[P, Coroutine[Any, Any, R], R]: ...
+    @overload
+    def task(
+        self, function: Callable[P, R], /, **options: Unpack[TaskOptions]
+    ) -> Task[P, R, R]: ...
+    @overload
+    def task(self, /, **options: Unpack[TaskOptions]) -> TaskDecorator: ...
+    def task(self, function: Any = None, /, **options: Unpack[TaskOptions]) -> Any:
+        """Make a function a task: `@app.task`, or `@app.task(queue="mail")`."""
+        if function is None:
+            return lambda function: self.task(function, **options)
+        definition = Definition(function, **options)
+        known = self._client.tasks.get(definition.name)
+        # A module that runs as a script and is also imported defines its tasks twice.
+        if known is not None and _source(known.function) != _source(function):
+            raise ConfigurationError(
+                f"two tasks are named {definition.name!r}; give one of them another name="
+            )
+        self._client.tasks[definition.name] = definition
+        task = self.tasks[definition.name] = Task(self._client, definition)
+        return task
+
+    def enqueue_many(
+        self, calls: Iterable[Call], *, connection: Any = None, after_commit: Any = None
+    ) -> list[Job[Any]]:
+        """Store a job for each call, all or none.
+
+        app.enqueue_many(welcome.bind(n) for n in ids)
+        """
+        return enqueue(self._client, list(chunks_of(calls)), connection, after_commit)
+
+    def batch(
+        self,
+        *,
+        on_success: Call | None = None,
+        on_failure: Call | None = None,
+        on_finish: Call | None = None,
+        parent: Batch | int | None = None,
+        name: str | None = None,
+        connection: Any = None,
+        after_commit: Any = None,
+    ) -> BatchBlock:
+        """A batch to fill in a `with` block. Leaving it stores all, and an exception nothing.
+
+        with app.batch(on_success=done.bind()) as batch:
+            batch.add(load.bind(n) for n in range(10))
+        """
+        plan = blueprint(name, parent, on_success, on_failure, on_finish)
+        return BatchBlock(self._client, plan, connection, after_commit)
+
+    def schedule(
+        self,
+        name: str,
+        call: Call,
+        *,
+        cron: str | None = None,
+        every: Duration | None = None,
+        tz: str | ZoneInfo = "UTC",
+        skip_if_running: bool = False,
+    ) -> None:
+        """Enqueue the call on a timetable, for as long as a worker with this code runs.
+
+        With `skip_if_running`, a tick is dropped while the last one's job is unfinished.
+        """
+        plan = checked_plan(name, call, cron, every, tz, skip_if_running)
+        if self._client.schedules.setdefault(name, plan) != plan:
+            raise ConfigurationError(f"two schedules are named {name!r}")
+
+    def on(self, event: str) -> Callable[[F], F]:
+        """Register a listener, which is called in the process where the event happens."""
+
+        def register(listener: F) -> F:
+            self._client.events.listen(event, listener)
+            return listener
+
+        return register
+
+    def middleware(self, function: F) -> F:
+        """Register a generator function that takes the running job and yields once around it.
+
+        A plain one wraps every task; an `async def` wraps async tasks alone.
+        """
+        if inspect.isasyncgenfunction(function):
+            self._client.middleware.append(asynccontextmanager(function))
+        elif inspect.isgeneratorfunction(function):
+            self._client.middleware.append(contextmanager(function))
+        else:
+            raise ConfigurationError(f"the middleware {function!r} must `yield` where the job runs")
+        return function
+
+    def meta_source(self, function: F) -> F:
+        """Register a function whose dict joins each new job's `meta`, such as a request id."""
+        self._client.meta_sources.append(function)
+        return function
+
+    def worker(
+        self,
+        *,
+        queues: str | Iterable[str] | None = None,
+        concurrency: int = settings.CONCURRENCY,
+        instance_id: str | None = None,
+        grace: Duration = settings.GRACE,
+        burst: bool = False,
+        lease: Duration = settings.LEASE,
+    ) -> "Worker":
+        """A worker inside this process, for `with` or `async with`."""
+        from onward.worker.worker import Worker  # Producers need not load asyncio.
+
+        chosen = settings.Settings.checked(queues, concurrency, instance_id, grace, burst, lease)
+        return Worker(self._client, chosen, self._policy)
+
+    def migrate(self) -> None:
+        """Create or upgrade the tables. The first use of the app does so too."""
+        self._client.database.migrate()
+
+    def maintain(self) -> None:
+        """One pass of every maintenance duty, now. Workers do this by themselves."""
+        bridge.off_loop(self._maintainer.maintain)
+
+    @cached_property
+    def _maintainer(self) -> Maintainer:
+        return Maintainer(self._client, self._policy)
+
+    def configure(
+        self, url: UrlSource, *, schema: str | None = None, direct_url: str | None = None
+    ) -> None:
+        """Point the app at a database, as an application factory or a test does."""
+        self._client.point_at(url, schema or self._client.schema, direct_url)
+
+    def close(self) -> None:
+        """Close the idle connections. Using the app again opens new ones."""
+        self._client.close()
+
+    aenqueue_many = twin(enqueue_many)
+    amigrate = twin(migrate)
+    amaintain = twin(maintain)
+
+
+def _source(function: Callable[..., Any]) -> object:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return (code.co_filename, code.co_firstlineno) if code else function

@@ -1,0 +1,94 @@
+"""`app.batches`."""
+
+import builtins
+from typing import Any
+
+from onward.client.batch import Batch, blueprint
+from onward.client.core import Client, token_for
+from onward.database.bridge import twin
+from onward.errors import InvalidArgument
+from onward.jobs import batch_control, batches
+from onward.tasks import checks
+from onward.tasks.call import Call
+
+STATES = ("open", "sealed", "finished")
+
+
+class Batches:
+    def __init__(self, client: Client, stalled_after: float) -> None:
+        self._client = client
+        self._stalled_after = stalled_after
+
+    def open(
+        self,
+        *,
+        on_success: Call | None = None,
+        on_failure: Call | None = None,
+        on_finish: Call | None = None,
+        parent: Batch | int | None = None,
+        name: str | None = None,
+        connection: Any = None,
+    ) -> Batch:
+        """Store an empty batch, to be filled over many commits. It never finishes unsealed."""
+        plan = blueprint(name, parent, on_success, on_failure, on_finish)
+        token = token_for(connection)
+        record = self._client.write(
+            "open a batch", lambda tx: batches.create(tx, plan, token), connection
+        )
+        return Batch(self._client, record)
+
+    def _handle(self, id: int) -> Batch:
+        return Batch(self._client, checks.identifier(id, "a batch's id"))
+
+    def get(self, id: int) -> Batch:
+        """Raises `BatchNotFound`."""
+        return self._handle(id).refresh()
+
+    def seal(self, id: int, *, connection: Any = None) -> Batch:
+        return self._handle(id).seal(connection=connection)
+
+    def cancel(self, id: int, *, connection: Any = None) -> Batch:
+        return self._handle(id).cancel(connection=connection)
+
+    def delete(self, id: int, *, connection: Any = None) -> None:
+        self._handle(id).delete(connection=connection)
+
+    def list(
+        self,
+        *,
+        state: str | None = None,
+        parent: int | None = None,
+        before: int | None = None,
+        limit: int = 100,
+    ) -> builtins.list[Batch]:
+        """Newest first. Pass the last id as `before` for the next page."""
+        if state is not None and (state := str(state).strip().lower()) not in STATES:
+            raise InvalidArgument(
+                f"{state!r} is not a batch's state; there are: {', '.join(STATES)}"
+            )
+        parent = None if parent is None else checks.identifier(parent, "parent")
+        bound = checks.MAX_ID if before is None else checks.identifier(before, "before")
+        checks.integer(limit, "limit", least=0)
+        records = self._client.read(
+            "list batches", lambda tx: batch_control.newest(tx, state, parent, bound, limit)
+        )
+        return [Batch(self._client, record) for record in records]
+
+    def stalled(self, *, limit: int = 1000) -> builtins.list[Batch]:
+        """Unsealed batches that nobody has added to for a while, oldest first."""
+        checks.integer(limit, "limit", least=0)
+        records = self._client.read(
+            "list stalled batches",
+            lambda tx: batch_control.untouched(
+                tx, batch_control.STALLED, self._stalled_after, limit
+            ),
+        )
+        return [Batch(self._client, record) for record in records]
+
+    aopen = twin(open)
+    aget = twin(get)
+    aseal = twin(seal)
+    acancel = twin(cancel)
+    adelete = twin(delete)
+    alist = twin(list)
+    astalled = twin(stalled)

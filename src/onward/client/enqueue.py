@@ -1,0 +1,65 @@
+"""Sending calls to the database: now, in a caller's transaction, or after one."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from onward.client.core import Client, token_for
+from onward.client.job import Job
+from onward.database import after_commit as deferring
+from onward.database.dialect import Mode
+from onward.database.transaction import Transaction
+from onward.errors import InvalidArgument
+from onward.jobs import submit
+from onward.jobs.records import JobRecord
+from onward.tasks.call import Call
+
+
+def refuse_both(connection: Any, after_commit: Any) -> None:
+    if connection is not None and after_commit is not None:
+        raise InvalidArgument(
+            "give either connection=, for a queue in the same database, or after_commit=, not both"
+        )
+
+
+def chunks_of(calls: Call | Iterable[Call]) -> Iterable[list[Call]]:
+    if isinstance(calls, Call):
+        return [[calls]]
+    if not isinstance(calls, Iterable):
+        raise InvalidArgument(
+            f"expected Calls, as made by task.bind(...), not {type(calls).__name__}"
+        )
+    return submit.in_chunks(calls)
+
+
+def enqueue(
+    client: Client, chunks: list[list[Call]], connection: Any, after_commit: Any
+) -> list[Job[Any]]:
+    if after_commit is None:
+        return [Job(client, record) for record in _store(client, chunks, connection)]
+    refuse_both(connection, after_commit)
+    client.database  # noqa: B018 - A missing URL must fail now, not once the caller has committed.
+    jobs: list[Job[Any]] = [Job(client, None) for chunk in chunks for _ in chunk]
+
+    def store() -> None:
+        for job, record in zip(jobs, _store(client, chunks, None), strict=True):
+            job._record = record
+
+    deferring.defer(after_commit, store)
+    return jobs
+
+
+def _store(client: Client, chunks: list[list[Call]], connection: Any) -> list[JobRecord]:
+    if not chunks:
+        return []
+    token = token_for(connection)
+
+    def work(tx: Transaction) -> list[JobRecord]:
+        records = []
+        for chunk in chunks:
+            records += submit.submit(tx, chunk, token=token)
+        return records
+
+    single = (
+        len(chunks) == 1 and submit.is_one_statement(chunks[0]) and not client.hooks.wraps("insert")
+    )
+    return client.write("enqueue", work, connection, Mode.SINGLE if single else Mode.WRITE)

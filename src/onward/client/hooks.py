@@ -1,0 +1,256 @@
+"""Hooks take part in an operation, inside its transaction."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+from onward.client.job import Job
+from onward.database.transaction import Transaction
+from onward.errors import ConfigurationError, HookError
+from onward.jobs.records import JobRecord, State
+from onward.tasks.call import Call
+
+T = TypeVar("T")
+
+
+class HookTransaction:
+    """The operation's transaction. Do not commit it or roll it back; raise to undo it."""
+
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+        #: "sqlite" or "postgres".
+        self.dialect = tx.dialect.name
+
+    def execute(
+        self, sql: str, parameters: Mapping[str, Any] | None = None
+    ) -> list[tuple[Any, ...]]:
+        """Run one statement with `:name` parameters, and return its rows."""
+        return self._tx.execute_text(sql, parameters or {})
+
+
+@dataclass(frozen=True)
+class JobRequest:
+    job_id: int
+
+
+@dataclass(frozen=True)
+class JobsRequest:
+    job_ids: list[int]
+
+
+@dataclass(frozen=True)
+class DeleteManyRequest:
+    state: State | None
+    task: str | None
+    queue: str | None
+
+
+@dataclass(frozen=True)
+class DeleteBeforeRequest:
+    cutoffs: dict[State, datetime]
+    limit: int
+
+
+@dataclass(frozen=True)
+class InsertRequest:
+    calls: list[Call]
+
+
+@dataclass(frozen=True)
+class ClaimRequest:
+    queues: list[str]
+    limit: int
+
+
+class Hooks:
+    """Override the operations that you want a part in.
+
+    Write before or after `call_next()`, which does the standard operation, or skip it to replace
+    that. Raising undoes the whole operation. A hook runs again if its transaction is retried, so
+    it should touch nothing but `tx`.
+
+        class Archive(onward.Hooks):
+            def delete(self, tx, request, call_next):
+                job = call_next()
+                tx.execute("INSERT INTO archive VALUES (:id)", {"id": job.id})
+                return job
+    """
+
+    def insert(
+        self, tx: HookTransaction, request: InsertRequest, call_next: Callable[[], list[Job[Any]]]
+    ) -> list[Job[Any]]:
+        return call_next()
+
+    def claim(
+        self, tx: HookTransaction, request: ClaimRequest, call_next: Callable[[], list[Job[Any]]]
+    ) -> list[Job[Any]]:
+        return call_next()
+
+    def complete(
+        self, tx: HookTransaction, request: JobsRequest, call_next: Callable[[], None]
+    ) -> None:
+        call_next()
+
+    def rescue(
+        self, tx: HookTransaction, request: JobsRequest, call_next: Callable[[], None]
+    ) -> None:
+        call_next()
+
+    def cancel(
+        self, tx: HookTransaction, request: JobRequest, call_next: Callable[[], Job[Any]]
+    ) -> Job[Any]:
+        return call_next()
+
+    def retry(
+        self, tx: HookTransaction, request: JobRequest, call_next: Callable[[], Job[Any]]
+    ) -> Job[Any]:
+        return call_next()
+
+    def delete(
+        self, tx: HookTransaction, request: JobRequest, call_next: Callable[[], Job[Any]]
+    ) -> Job[Any]:
+        return call_next()
+
+    def delete_many(
+        self, tx: HookTransaction, request: DeleteManyRequest, call_next: Callable[[], int]
+    ) -> int:
+        return call_next()
+
+    def delete_before(
+        self, tx: HookTransaction, request: DeleteBeforeRequest, call_next: Callable[[], int]
+    ) -> int:
+        return call_next()
+
+
+NAMES = tuple(name for name in vars(Hooks) if not name.startswith("_"))
+
+
+class Chain:
+    """An app's hooks, the first outermost. What each returns is checked before the next sees it."""
+
+    def __init__(self, hooks: Sequence[Hooks], as_job: Callable[[JobRecord], Job[Any]]) -> None:
+        self._as_job = as_job
+        self._methods: dict[str, list[Callable[..., Any]]] = {}
+        for hook in hooks:
+            if not isinstance(hook, Hooks):
+                raise ConfigurationError(f"hooks= takes instances of onward.Hooks, not {hook!r}")
+            for name in NAMES:
+                method = getattr(hook, name)
+                if inspect.iscoroutinefunction(method):
+                    raise ConfigurationError(
+                        f"{method.__qualname__} must be a plain method; it serves async callers too"
+                    )
+                if getattr(method, "__func__", None) is not getattr(Hooks, name):
+                    self._methods.setdefault(name, []).append(method)
+
+    def wraps(self, name: str) -> bool:
+        return name in self._methods
+
+    def insert(
+        self, tx: Transaction, calls: Sequence[Call], standard: Callable[[], list[JobRecord]]
+    ) -> list[JobRecord]:
+        if "insert" not in self._methods:
+            return standard()
+        jobs = self._run(
+            "insert",
+            tx,
+            InsertRequest(list(calls)),
+            lambda: list(map(self._as_job, standard())),
+            lambda jobs: _are_jobs(jobs) and len(jobs) == len(calls),
+            "a list with a job for each call",
+        )
+        return [job._stored for job in jobs]
+
+    def claim(
+        self, tx: Transaction, request: ClaimRequest, standard: Callable[[], list[JobRecord]]
+    ) -> set[int]:
+        """Returns the ids that the hooks let through."""
+        claimed: set[int] = set()
+
+        def take() -> list[Job[Any]]:
+            records = standard()
+            claimed.update(record.id for record in records)
+            return list(map(self._as_job, records))
+
+        jobs = self._run(
+            "claim",
+            tx,
+            request,
+            take,
+            lambda jobs: _are_jobs(jobs) and claimed.issuperset(job.id for job in jobs),
+            "a list of jobs that call_next() claimed",
+        )
+        return {job.id for job in jobs}
+
+    def around_ids(
+        self, name: str, tx: Transaction, job_ids: list[int], standard: Callable[[], None]
+    ) -> None:
+        self._run(name, tx, JobsRequest(job_ids), standard, lambda it: it is None, "nothing")
+
+    def around_job(
+        self,
+        name: str,
+        tx: Transaction,
+        job_id: int,
+        standard: Callable[[Transaction, int], JobRecord],
+    ) -> Job[Any]:
+        return self._run(
+            name,
+            tx,
+            JobRequest(job_id),
+            lambda: self._as_job(standard(tx, job_id)),
+            lambda job: isinstance(job, Job) and job.id == job_id,
+            f"job {job_id}",
+        )
+
+    def around_count(
+        self, name: str, tx: Transaction, request: object, standard: Callable[[], int]
+    ) -> int:
+        return self._run(
+            name,
+            tx,
+            request,
+            standard,
+            lambda count: type(count) is int and count >= 0,
+            "the number of jobs deleted",
+        )
+
+    def _run(
+        self,
+        name: str,
+        tx: Transaction,
+        request: object,
+        standard: Callable[[], T],
+        is_valid: Callable[[Any], bool],
+        expected: str,
+    ) -> T:
+        methods = self._methods.get(name, [])
+        guest = HookTransaction(tx)
+
+        def descend(depth: int) -> T:
+            if depth == len(methods):
+                return standard()
+            method = methods[depth]
+            called = False
+
+            def call_next() -> T:
+                nonlocal called
+                if called:
+                    raise HookError(f"{method.__qualname__} called call_next() twice")
+                called = True
+                return descend(depth + 1)
+
+            result: T = method(guest, request, call_next)
+            if not is_valid(result):
+                raise HookError(
+                    f"{method.__qualname__} must return {expected}, not {result!r:.200}"
+                )
+            return result
+
+        return descend(0)
+
+
+def _are_jobs(jobs: object) -> bool:
+    return isinstance(jobs, list) and all(isinstance(job, Job) for job in jobs)

@@ -1,0 +1,204 @@
+"""The handle of a job."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
+
+import msgspec
+
+from onward.client import waiting
+from onward.database import bridge
+from onward.errors import InvalidArgument, JobCancelled, JobFailed, JobNotFound, NotStored
+from onward.jobs import queries
+from onward.jobs.records import JobError, JobRecord, State, read_errors
+from onward.tasks import checks
+from onward.tasks.checks import Duration
+
+if TYPE_CHECKING:
+    from onward.client.core import Client
+
+R = TypeVar("R", covariant=True)
+
+
+class Progress(NamedTuple):
+    done: float
+    total: float | None
+
+
+class Job(Generic[R]):
+    """A snapshot of a job. `refresh`, `wait` and `result` bring it up to date."""
+
+    __slots__ = ("_client", "_record")
+
+    def __init__(self, client: "Client", record: JobRecord | None) -> None:
+        self._client = client
+        self._record = record
+
+    @property
+    def _stored(self) -> JobRecord:
+        if self._record is None:
+            raise NotStored("this job is stored only when its after_commit transaction commits")
+        return self._record
+
+    @property
+    def id(self) -> int:
+        return self._stored.id
+
+    @property
+    def task(self) -> str:
+        return self._stored.task
+
+    @property
+    def queue(self) -> str:
+        return self._stored.queue
+
+    @property
+    def state(self) -> State:
+        return State(self._stored.state)
+
+    @property
+    def priority(self) -> int:
+        return self._stored.priority
+
+    @property
+    def args(self) -> dict[str, Any]:
+        """By parameter name: typed if this app knows the task and they fit it, else plain JSON."""
+        definition = self._client.tasks.get(self.task)
+        try:
+            if definition is not None:
+                return definition.signature.load(self._stored.args)
+        except (msgspec.DecodeError, InvalidArgument, TypeError):
+            pass
+        return self.raw_args
+
+    @property
+    def raw_args(self) -> dict[str, Any]:
+        """The arguments as plain JSON values."""
+        return msgspec.json.decode(self._stored.args, type=dict[str, Any])
+
+    @property
+    def raw_result(self) -> Any:
+        """The result as plain JSON values; None unless the job has succeeded."""
+        return msgspec.json.decode(self._stored.result or "null")
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        return msgspec.json.decode(self._stored.meta or "{}", type=dict[str, Any])
+
+    @property
+    def attempt(self) -> int:
+        """The number of the current or last attempt; 0 before the first."""
+        return self._stored.attempt
+
+    @property
+    def errors(self) -> list[JobError]:
+        return read_errors(self._stored.errors or "[]")
+
+    @property
+    def progress(self) -> Progress | None:
+        text = self._stored.progress
+        return Progress(*msgspec.json.decode(text)) if text else None
+
+    @property
+    def batch_id(self) -> int | None:
+        return self._stored.batch_id
+
+    @property
+    def reports_on(self) -> int | None:
+        """For a callback, the id of its batch."""
+        return self._stored.reports_on
+
+    @property
+    def unique_key(self) -> str | None:
+        return self._stored.unique_key
+
+    @property
+    def duplicate(self) -> bool:
+        """Whether the enqueue that returned this handle found the job already there."""
+        return self._stored.duplicate
+
+    @property
+    def worker_id(self) -> int | None:
+        """The worker that owns the job, or that ended it."""
+        return self._stored.worker_id
+
+    @property
+    def created_at(self) -> datetime:
+        return checks.moment(self._stored.created_at)
+
+    @property
+    def run_at(self) -> datetime:
+        return checks.moment(self._stored.run_at)
+
+    @property
+    def started_at(self) -> datetime | None:
+        return optional_moment(self._stored.started_at)
+
+    @property
+    def finished_at(self) -> datetime | None:
+        return optional_moment(self._stored.finished_at)
+
+    def refresh(self) -> Self:
+        known = self._stored
+        found = self._client.read("get a job", lambda tx: queries.get_many(tx, [known.id]))
+        if not found or found[0].token != known.token:
+            fates = "is not committed, was rolled back or " if known.token else ""
+            raise JobNotFound(f"there is no job {known.id}: it {fates}was deleted")
+        found[0].duplicate = known.duplicate
+        self._record = found[0]
+        return self
+
+    def wait(self, timeout: Duration | None = None) -> Self:
+        """Wait until the job has ended, in whatever way. Raises `TimeoutError`."""
+        if self._stored.state == State.SUCCEEDED:
+            return self
+        return waiting.until_ended(
+            self._client.database,
+            "job",
+            self.id,
+            lambda: self if self.refresh().state.is_finished else None,
+            timeout,
+        )
+
+    def result(self, timeout: Duration | None = None) -> R:
+        """Wait for the task's return value. Raises `JobFailed` or `TimeoutError`."""
+        if self.wait(timeout).state is State.CANCELLED:
+            raise JobCancelled(f"job {self.id} ({self.task}) was cancelled")
+        if self.state is State.FAILED:
+            error = self.errors[-1]
+            failure = JobFailed(f"job {self.id} ({self.task}) failed: {error.message}")
+            if error.traceback != error.message:
+                failure.add_note(f"\nIn the worker:\n{error.traceback}")
+            raise failure
+        definition = self._client.tasks.get(self.task)
+        text = self._stored.result
+        value: R = (
+            definition.signature.result.decode(text) if definition and text else self.raw_result
+        )
+        return value
+
+    async def arefresh(self) -> Self:
+        return await bridge.call(self.refresh)
+
+    async def await_(self, timeout: Duration | None = None) -> Self:
+        """The awaitable twin of `wait`, whose name would be a keyword."""
+        return await bridge.call(self.wait, timeout)
+
+    async def aresult(self, timeout: Duration | None = None) -> R:
+        return await bridge.call(self.result, timeout)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Job) or self._record is None or other._record is None:
+            return self is other
+        return (self.id, self._record.token) == (other.id, other._record.token)
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __repr__(self) -> str:
+        if self._record is None:
+            return "<Job not stored yet>"
+        return f"<Job {self.id} {self.task} {self.state}>"
+
+
+def optional_moment(timestamp: float | None) -> datetime | None:
+    return None if timestamp is None else checks.moment(timestamp)

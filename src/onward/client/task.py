@@ -1,0 +1,149 @@
+"""A task, and a task with options chosen by `using`."""
+
+import functools
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import Any, Generic, ParamSpec, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from onward.client.batch import Batch
+from onward.client.core import Client
+from onward.client.enqueue import enqueue, refuse_both
+from onward.client.job import Job
+from onward.database import bridge
+from onward.errors import InvalidArgument
+from onward.tasks import checks, codec
+from onward.tasks.call import Call, Parents, Reference
+from onward.tasks.checks import Duration
+from onward.tasks.definition import Definition
+
+P = ParamSpec("P")
+#: What calling the function gives, and what its job gives: for `async def`, the awaited value.
+Returned = TypeVar("Returned", covariant=True)
+Result = TypeVar("Result", covariant=True)
+
+Parent = Job[Any] | Batch | int
+
+
+class Sender(Generic[P, Result]):
+    """Makes jobs of one task, with one choice of options."""
+
+    def __init__(self, client: Client, definition: Definition) -> None:
+        self._client = client
+        self._definition = definition
+        self._blank = definition.blank_call()
+        self._unique = definition.unique
+        self._connection: Any = None
+        self._after_commit: Any = None
+
+    def using(
+        self,
+        *,
+        queue: str | None = None,
+        priority: int | None = None,
+        delay: Duration | None = None,
+        run_at: datetime | None = None,
+        unique: bool | str | None = None,
+        after: Parent | Iterable[Parent] | None = None,
+        meta: dict[str, Any] | None = None,
+        connection: Any = None,
+        after_commit: Any = None,
+    ) -> "Sender[P, Result]":
+        """Options for the jobs made from the result. Those left out stay as they were.
+
+        welcome.using(delay=60, connection=session).enqueue(user.id)
+        """
+        changes: dict[str, Any] = {}
+        if queue is not None:
+            changes["queue"] = checks.queue_name(queue)
+        if priority is not None:
+            changes["priority"] = checks.integer(priority, "priority")
+        if delay is not None and run_at is not None:
+            raise InvalidArgument("give either delay= or run_at=, not both")
+        if delay is not None:
+            changes.update(delay=checks.seconds(delay, "delay"), run_at=None)
+        if run_at is not None:
+            changes.update(delay=0.0, run_at=checks.instant(run_at, "run_at"))
+        if after is not None:
+            changes["after"] = _parents(after)
+        if meta is not None:
+            changes["meta"] = codec.codec_for(dict[str, Any]).dump(meta, "meta=")
+
+        sender: Sender[P, Result] = Sender.__new__(Sender)
+        sender._client, sender._definition = self._client, self._definition
+        sender._blank = replace(self._blank, **changes)
+        sender._unique = (
+            self._unique if unique is None else self._definition.unique_key_maker(unique)
+        )
+        sender._connection = self._connection if connection is None else connection
+        sender._after_commit = self._after_commit if after_commit is None else after_commit
+        refuse_both(sender._connection, sender._after_commit)
+        if sender._blank.after and self._definition.debounce:
+            raise InvalidArgument("a debounced task cannot take after=, since its calls are merged")
+        return sender
+
+    def bind(self, /, *args: P.args, **kwargs: P.kwargs) -> Call:
+        """Check the arguments and make a Call, for `enqueue_many`, a batch or a schedule."""
+        if self._connection is not None or self._after_commit is not None:
+            raise InvalidArgument(
+                "a Call carries no connection of its own; give connection= or after_commit= to "
+                "enqueue_many() or to the batch"
+            )
+        return self._call(args, kwargs)
+
+    def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Job[Result]:
+        """Check the arguments and store a job."""
+        chunks = [[self._call(args, kwargs)]]
+        return enqueue(self._client, chunks, self._connection, self._after_commit)[0]
+
+    async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Job[Result]:
+        return await bridge.call(self.enqueue, *args, **kwargs)
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+        definition = self._definition
+        given = definition.signature.bind(args, kwargs)
+        call = replace(self._blank, payload=definition.signature.dump(given))
+        if self._unique or definition.has_keys:
+            call = replace(call, **definition.keys(given, self._unique))
+        if self._client.meta_sources:
+            call = _with_ambient_meta(call, self._client.meta_sources)
+        return call
+
+
+class Task(Sender[P, Result], Generic[P, Returned, Result]):
+    """A function that can also run as a job. Calling it runs it here and now."""
+
+    def __init__(self, client: Client, definition: Definition) -> None:
+        functools.update_wrapper(self, definition.function, updated=())
+        super().__init__(client, definition)
+        self.name = definition.name
+        self.function: Callable[P, Returned] = definition.function
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Returned:
+        return self.function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<Task {self.name}>"
+
+
+def _with_ambient_meta(call: Call, sources: list[Callable[[], dict[str, Any] | None]]) -> Call:
+    meta = {key: value for source in sources for key, value in (source() or {}).items()}
+    if not meta:
+        return call
+    meta |= msgspec.json.decode(call.meta or "{}")
+    return replace(call, meta=codec.encode(meta, "a job's meta"))
+
+
+def _parents(after: Parent | Iterable[Parent]) -> Parents | None:
+    jobs: list[Reference] = []
+    batches: list[Reference] = []
+    for parent in after if isinstance(after, Iterable) and not isinstance(after, str) else [after]:
+        if isinstance(parent, Batch):
+            batches.append(parent._reference)
+        elif isinstance(parent, Job):
+            jobs.append((parent.id, parent._stored.token))
+        else:
+            jobs.append((checks.identifier(parent, "a parent that is not a Job or a Batch"), None))
+    return Parents(tuple(jobs), tuple(batches)) if jobs or batches else None

@@ -1,0 +1,84 @@
+"""Waiting for a job or a batch to end: woken by a signal, with polling behind it."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from onward.database import bridge
+from onward.database.database import Database
+from onward.errors import WaitTimeout
+from onward.jobs import messages
+from onward.tasks import checks
+from onward.tasks.checks import Duration
+
+T = TypeVar("T")
+
+# An end inside a caller's SQLite transaction is signalled before it can be seen.
+SECOND_LOOK = 0.05
+
+
+def until_ended(
+    database: Database,
+    kind: str,
+    identifier: int,
+    look: Callable[[], T | None],
+    timeout: Duration | None,
+) -> T:
+    limit = math.inf if timeout is None else checks.seconds(timeout, "timeout")
+    deadline = time.monotonic() + limit
+    bell = _LoopBell() if bridge.is_active() else _ThreadBell()
+
+    def hear(message: str) -> None:
+        if messages.may_have_ended(message, kind, identifier):
+            bell.ring()
+
+    signals = database.signals["wait"]
+    signals.subscribe(hear)
+    try:
+        rang = False
+        while (ended := look()) is None:
+            left = deadline - time.monotonic()
+            if left <= 0:
+                raise WaitTimeout(f"{kind} {identifier} has not finished after {limit:g} s")
+            rang = bell.wait(min(left, SECOND_LOOK if rang else signals.poll_interval))
+        return ended
+    finally:
+        signals.unsubscribe(hear)
+
+
+class _ThreadBell:
+    def __init__(self) -> None:
+        self._event = threading.Event()
+        self.ring = self._event.set
+
+    def wait(self, seconds: float) -> bool:
+        rang = self._event.wait(seconds)
+        self._event.clear()
+        return rang
+
+
+class _LoopBell:
+    def __init__(self) -> None:
+        import asyncio
+
+        self._loop = asyncio.get_running_loop()
+        self._event = asyncio.Event()
+        self._rang = False
+
+    def ring(self) -> None:
+        self._rang = True
+        with suppress(RuntimeError):  # The loop has closed.
+            self._loop.call_soon_threadsafe(self._event.set)
+
+    def wait(self, seconds: float) -> bool:
+        timer = self._loop.call_later(seconds, self._event.set)
+        try:
+            bridge.wait(self._event.wait())
+        finally:
+            timer.cancel()
+        self._event.clear()
+        rang, self._rang = self._rang, False
+        return rang

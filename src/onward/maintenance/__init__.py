@@ -1,0 +1,1 @@
+"""Housekeeping: rescue, schedules, and the leader's duties."""

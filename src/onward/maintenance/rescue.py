@@ -1,0 +1,129 @@
+"""Taking jobs back from workers that are gone."""
+
+import logging
+from dataclasses import dataclass, replace
+
+from onward.client.core import Client
+from onward.database.effort import Effort
+from onward.database.retry import RowHeld
+from onward.database.sql import Sql
+from onward.database.transaction import Transaction
+from onward.events import WorkerEvent
+from onward.jobs import ending, finish, live, setbacks
+from onward.jobs.home import home
+from onward.jobs.setbacks import Cause, Setback
+from onward.maintenance.halves import in_halves
+
+log = logging.getLogger("onward.maintenance")
+
+GROUP = 2_000
+
+
+@dataclass(frozen=True)
+class Registered:
+    id: int
+    instance_id: str
+    ticket: str | None
+    has_lock: bool
+    stopping: bool
+    lease: float
+    heartbeat_at: float
+    silent_for: float
+
+
+REGISTERED = Sql("""
+    SELECT id, instance_id, ticket, has_lock, stopping, lease, heartbeat_at, {now} - heartbeat_at
+    FROM onward_workers
+""")
+# A heartbeat since the verdict overturns it.
+STRIKE_OFF = Sql("""
+    DELETE FROM onward_workers WHERE id IN (
+        SELECT id FROM onward_workers WHERE id = :id AND heartbeat_at <= :heard {skip_locked}
+    ) RETURNING id
+""")
+ABSENT_OWNERS = Sql("""
+    WITH RECURSIVE owners (owner) AS (
+        SELECT (
+            SELECT worker_id FROM onward_jobs WHERE state = 'running' ORDER BY worker_id LIMIT 1
+        )
+        UNION ALL
+        SELECT (
+            SELECT worker_id FROM onward_jobs WHERE state = 'running' AND worker_id > owner
+            ORDER BY worker_id LIMIT 1
+        ) FROM owners WHERE owner IS NOT NULL
+    )
+    SELECT owner FROM owners
+    WHERE owner IS NOT NULL AND NOT EXISTS (SELECT 1 FROM onward_workers WHERE id = owner)
+""")
+HELD_BY = Sql("SELECT id, claim FROM onward_jobs WHERE state = 'running' AND worker_id = :worker")
+
+
+def registered(tx: Transaction) -> list[Registered]:
+    return [Registered(*row) for row in tx.execute(REGISTERED)]
+
+
+def bury(client: Client, worker: Registered, why: str, effort: Effort) -> bool:
+    """Strike a dead worker off and rescue its jobs. False if something is left to return to."""
+    database = client.database
+    verdict = {"id": worker.id, "heard": worker.heartbeat_at}
+    if not database.run(
+        "remove a worker", lambda tx: tx.execute(STRIKE_OFF, verdict), effort=effort
+    ):
+        return False
+    database.dialect.forget_life_lock(worker.id)
+    if worker.stopping:
+        return take_back(client, worker.id, Setback(Cause.STOPPED), effort)
+    message = f"worker {worker.id} ({worker.instance_id}) crashed while it held this job: {why}"
+    log.warning("worker %d (%s) is dead: %s", worker.id, worker.instance_id, why)
+    done = take_back(client, worker.id, Setback(Cause.WORKER_DIED, message), effort)
+    client.events.emit(WorkerEvent("worker_died", worker.id, worker.instance_id))
+    return done
+
+
+def rescue_orphans(client: Client, effort: Effort) -> bool:
+    """Rescue running jobs whose worker is not registered. False if some are left."""
+    done = True
+    for owner in client.database.read("find orphans", lambda tx: tx.column(ABSENT_OWNERS), effort):
+        message = f"worker {owner} crashed or was removed while it held this job"
+        done &= take_back(client, owner, Setback(Cause.WORKER_DIED, message), effort)
+    return done
+
+
+def take_back(client: Client, worker_id: int, setback: Setback, effort: Effort) -> bool:
+    database = client.database
+    runs = database.read(
+        "find orphans", lambda tx: tx.execute(HELD_BY, {"worker": worker_id}), effort
+    )
+    impatient = replace(effort, patient=False)
+    rescued = 0
+
+    def attempt(group: list[tuple[int, int]]) -> None:
+        nonlocal rescued
+        rescued += database.run(
+            "rescue jobs", lambda tx: _rescue(tx, group, setback), effort=impatient
+        )
+
+    def failed(run: tuple[int, int], error: Exception) -> None:
+        if not isinstance(error, RowHeld):
+            log.error("job %d could not be rescued yet", run[0], exc_info=error)
+
+    for start in range(0, len(runs), GROUP):
+        in_halves(runs[start : start + GROUP], attempt, failed)
+    if rescued:
+        log.info("took %d jobs back from worker %d", rescued, worker_id)
+    return rescued == len(runs)
+
+
+def _rescue(tx: Transaction, runs: list[tuple[int, int]], setback: Setback) -> int:
+    locked = live.lock_free(tx, [job_id for job_id, _ in runs])
+    owned = {(job.id, job.claim) for job in locked}.intersection(runs)
+
+    def standard() -> None:
+        recorded = setbacks.record(tx, [(job_id, claim, setback) for job_id, claim in owned])
+        for state, endings in recorded.endings.items():
+            ending.end_runs(tx, state, endings)
+
+    if owned:
+        home(tx).hooks.around_ids("rescue", tx, sorted(job_id for job_id, _ in owned), standard)
+        finish.require_moved_on(tx, "rescue", owned)
+    return len(owned)

@@ -1,0 +1,138 @@
+"""Where a worker expects to find jobs, and when it must look again."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from onward.client.core import Client
+from onward.database.effort import Effort
+from onward.jobs import due, gates, messages
+from onward.jobs.claim import HEAD, Position
+
+# Finds jobs that were committed late, behind the position, without any signal.
+BACK_TO_HEAD_EVERY = 0.75
+SHORTEST_PROMOTION_GAP = 0.005
+HELD_ROW_WAIT = 0.05
+
+
+@dataclass
+class Lane:
+    """A queue that may have ready jobs."""
+
+    queue: str
+    position: Position = HEAD
+    back_to_head_at: float = 0.0
+    #: Whether its head had jobs with limits or rates.
+    gated: bool = False
+    #: Whether its next job must not be claimed ahead.
+    needs_slot: bool = False
+    #: Grows while claims come back full, so that one which stops short has locked few rows.
+    limit: int = 0
+    look_ahead: int = 0
+    #: Narrows claims down to the job for which a hook raises.
+    cap: int | None = None
+
+
+class Agenda:
+    def __init__(self, client: Client, queues: list[str] | None, effort: Effort) -> None:
+        self._client = client
+        self._queues = queues
+        self._effort = effort
+        self.inbox: deque[str] = deque()
+        #: In the order of their turns, so that no queue starves.
+        self.lanes: dict[str, Lane] = {}
+        self.promote_at = 0.0
+        self.survey_at = 0.0
+        self.opening_at = math.inf
+        self._knows_next_opening = True
+
+    def read_inbox(self) -> set[str]:
+        """Take note of the signals. Returns the queues that were paused."""
+        paused = set()
+        now = time.monotonic()
+        while self.inbox:
+            word, _, rest = self.inbox.popleft().partition(" ")
+            if word == messages.READY:
+                priority, _, queue = rest.partition(" ")
+                self.expect([queue], float(priority))
+            elif word == messages.DUE:
+                self.promote_at = min(self.promote_at, now + float(rest))
+            elif word == messages.OPENING:
+                self.opening_at = min(self.opening_at, now + float(rest))
+            elif word == messages.PAUSE:
+                paused.add(rest)
+            else:
+                self.look_everywhere()
+        return paused
+
+    def look_everywhere(self) -> None:
+        self.promote_at = 0
+        self.expect(list(self.lanes))
+
+    def expect(self, queues: Iterable[str], priority: float = math.inf) -> None:
+        for queue in queues:
+            if lane := self.lanes.get(queue):
+                if -priority < lane.position[0]:
+                    lane.position = HEAD
+            elif self._queues is None or queue in self._queues:
+                self.lanes[queue] = Lane(queue)
+
+    def keep_up(self, has_room: bool) -> None:
+        """Do what time has made due."""
+        database, now = self._client.database, time.monotonic()
+        if now >= self.promote_at:
+            promoted = database.run("promote due jobs", due.promote, effort=self._effort)
+            self.expect(promoted)
+            self._survey(SHORTEST_PROMOTION_GAP if promoted else HELD_ROW_WAIT)
+        elif now >= self.survey_at or not (self._knows_next_opening or self.lanes):
+            self._survey(0)
+        # A claim through gates hands on the openings itself.
+        if has_room and now >= self.opening_at and not any(it.gated for it in self.lanes.values()):
+            self.note_openings_handled()
+            called = database.run("open gates", gates.call_next_in_line, effort=self._effort)
+            self.expect(called)
+            for queue in called & self.lanes.keys():
+                self.lanes[queue].gated = True
+
+    def note_openings_handled(self) -> None:
+        if time.monotonic() >= self.opening_at:
+            self.opening_at = math.inf
+            self._knows_next_opening = False
+
+    def _survey(self, wait_if_overdue: float) -> None:
+        database = self._client.database
+        outlook = database.read("look for jobs", due.outlook, self._effort)
+        now = time.monotonic()
+        self.expect(outlook.ready_queues, -math.inf)
+        job_in, opening_in = outlook.next_job_in, outlook.next_opening_in
+        # SQLite's clock counts whole milliseconds, so one more is waited.
+        self.promote_at = (
+            math.inf
+            if job_in is None
+            else now + (job_in + 0.001 if job_in >= -0.002 else wait_if_overdue)
+        )
+        self.opening_at = math.inf if opening_in is None else now + opening_in + 0.001
+        self._knows_next_opening = True
+        self.survey_at = now + database.signals["work"].poll_interval
+
+    def next_lane(self, has_free_slot: bool) -> Lane | None:
+        lane = next(iter(self.lanes.values()), None)
+        # Claiming ahead from the others would keep this one from ever finding a slot free.
+        if lane is None or (not has_free_slot and (lane.needs_slot or lane.gated)):
+            return None
+        self.lanes[lane.queue] = self.lanes.pop(lane.queue)
+        if (now := time.monotonic()) >= lane.back_to_head_at:
+            lane.position, lane.back_to_head_at = HEAD, now + BACK_TO_HEAD_EVERY
+        return lane
+
+    def drop(self, lane: Lane, *, look_again_in: float = math.inf) -> None:
+        self.lanes.pop(lane.queue, None)
+        self.survey_at = min(self.survey_at, time.monotonic() + look_again_in)
+
+    def wait(self, has_room: bool) -> float:
+        if not (self._knows_next_opening or self.lanes):
+            return 0
+        opening_at = self.opening_at if has_room else math.inf
+        return min(self.promote_at, self.survey_at, opening_at) - time.monotonic()

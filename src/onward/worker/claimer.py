@@ -1,0 +1,287 @@
+"""The claim loop: keeps the slots supplied, one queue and one statement at a time."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+from onward.client.core import Client
+from onward.client.hooks import ClaimRequest
+from onward.database.dialect import Mode
+from onward.database.transaction import Transaction
+from onward.errors import DatabaseUnavailable
+from onward.jobs import claim, finish, messages, queries
+from onward.jobs.claim import HEAD, Claimed, Request, Taken
+from onward.jobs.records import JobRecord
+from onward.jobs.setbacks import SUSPECT_CRASHES, Cause, Setback
+from onward.worker.agenda import HELD_ROW_WAIT, Agenda, Lane
+from onward.worker.execution import describe
+from onward.worker.loop import Loop
+from onward.worker.pace import Pace
+from onward.worker.run import Run
+from onward.worker.running_job import YIELD_TO_OTHERS
+from onward.worker.settings import Settings
+from onward.worker.slots import Slots
+
+log = logging.getLogger("onward.worker")
+
+LARGEST_CLAIM = 1_500
+START_WITHIN = 1.0
+#: With this many ends waiting to be written, claiming waits for the finisher.
+LONGEST_BACKLOG = 3_000
+MOST_HELD = 50_000
+#: A claim whose reply was lost may still be committed this much later.
+DOUBT_FOR = 900.0
+REFUSED_WAIT = 5.0
+
+
+class Claimer(Loop):
+    role = "claimer"
+    slots: Slots
+
+    def __init__(
+        self,
+        client: Client,
+        settings: Settings,
+        context: str,
+        held: set[Run],
+        pace: Pace,
+        worker_id: Callable[[], int | None],
+        backlog: Callable[[], int],
+    ) -> None:
+        super().__init__(context)
+        self.drained = threading.Event()
+        self._client = client
+        self._burst = settings.burst
+        self._held = held
+        self._pace = pace
+        self._worker_id = worker_id
+        self._backlog = backlog
+        self._agenda = Agenda(client, settings.queues, self.effort)
+        self._claimed = 0
+        self._doubtful: dict[int, tuple[int, float]] = {}
+        self._reconcile_at = 0.0
+        self._looked_everywhere = False
+
+    def hear(self, message: str) -> None:
+        if message not in (messages.CANCEL, messages.SCHEDULES):
+            self._agenda.inbox.append(message)
+            self.wake()
+
+    def turn(self) -> float:
+        agenda, slots = self._agenda, self.slots
+        paused = agenda.read_inbox()
+        overdue_in = self._overdue_in()
+        if paused or overdue_in <= 0:
+            now = time.monotonic()
+            slots.give_back(lambda run: run.queue in paused or run.start_by <= now)
+        self._reconcile()
+        worker_id = self._worker_id()
+        if worker_id is None:
+            return 0.1
+        free, limit = self._demand()
+        agenda.keep_up(has_room=free > 0)
+        lane = agenda.next_lane(free > 0) if limit else None
+        if lane is not None:
+            self._claim_from(lane, worker_id, free, limit)
+            return 0
+        wait = agenda.wait(has_room=free > 0)
+        if self._burst and wait > 0 and not (agenda.lanes or self._held or self._doubt_is_fresh()):
+            return self._end_burst(wait)
+        return min(wait, overdue_in)
+
+    def leave(self) -> None:
+        self.slots.give_back(lambda run: True)
+
+    def _overdue_in(self) -> float:
+        try:
+            return self.slots.waiting[0].start_by - time.monotonic()
+        except IndexError:
+            return START_WITHIN
+
+    def _demand(self) -> tuple[int, int]:
+        """How many jobs could start now, and how many to claim in all."""
+        slots = self.slots
+        free, waiting = slots.free, len(slots.waiting)
+        ahead = self._pace.ahead(self._claimed - waiting - (slots.count - free))
+        slots.low_water = ahead // 2
+        if waiting > slots.low_water or self._backlog() > LONGEST_BACKLOG + slots.count:
+            return 0, 0
+        room = min(LARGEST_CLAIM, MOST_HELD + slots.count - len(self._held))
+        return max(min(free, room), 0), max(min(free + ahead - waiting, room), 0)
+
+    def _claim_from(self, lane: Lane, worker_id: int, free: int, limit: int) -> None:
+        limit = min(limit, max(free, lane.limit, 1), lane.cap or limit)
+        tasks = list(self._client.tasks)
+        request = Request(
+            worker_id,
+            0,
+            lane.queue,
+            tasks,
+            self._pace.short_tasks,
+            min(free, limit),
+            limit,
+            lane.position,
+        )
+        if lane.gated:
+            self._agenda.note_openings_handled()
+        taken = self._take(lane, request)
+        if taken is None:
+            return
+        jobs = taken.jobs
+        if jobs:
+            self._hand_over(jobs, request)
+            lane.position = (-jobs[-1].priority, jobs[-1].id)
+        lane.limit = 4 * len(jobs)
+        lane.look_ahead = min(4 * taken.lined_up, LARGEST_CLAIM)
+        lane.gated = taken.met_gates
+        lane.needs_slot = False
+        if len(jobs) < limit and not taken.lined_up:
+            self._explain_shortfall(lane, request, taken)
+
+    def _explain_shortfall(self, lane: Lane, request: Request, taken: Taken) -> None:
+        count = len(taken.jobs)
+        if count >= request.free or (count and taken.met_gates):
+            # It may have stopped at a job that needs a slot. The next claim with one will tell.
+            lane.needs_slot = True
+            return
+        from_head = request.position == HEAD
+        lane.position = HEAD
+        peek = partial(claim.next_is_gated, request=request)
+        gated = self._client.database.read("look for jobs", peek, self.effort)
+        if gated is None:
+            self._agenda.drop(lane)
+        elif gated and not taken.met_gates:
+            lane.gated = True
+        elif not count and from_head:
+            # It is held by another transaction, or waits for an opening that is on its way.
+            self._agenda.drop(lane, look_again_in=HELD_ROW_WAIT)
+
+    def _take(self, lane: Lane, request: Request) -> Taken | None:
+        hooked = self._client.hooks.wraps("claim")
+        taken = Taken([])
+
+        def standard(tx: Transaction) -> list[Claimed]:
+            nonlocal taken
+            if lane.gated:
+                taken = claim.take_through_gates(tx, request, lane.look_ahead)
+            else:
+                taken = Taken(claim.take(tx, request))
+            return taken.jobs
+
+        def work(tx: Transaction) -> None:
+            nonlocal taken
+            # A new number for each try, since the last may have been committed unheard.
+            self._doubt(request)
+            request.claim = secrets.randbits(62) + 1
+            taken = Taken([])
+            jobs = self._through_hooks(tx, request, standard) if hooked else standard(tx)
+            taken.jobs = jobs
+
+        mode = Mode.WRITE if hooked or lane.gated else Mode.SINGLE
+        try:
+            self._client.database.run(f"claim from queue {lane.queue!r}", work, mode, self.effort)
+        except Exception as error:
+            self._doubt(request)
+            if not (hooked and taken.jobs) or isinstance(error, DatabaseUnavailable):
+                raise
+            self._sidestep(lane, taken.jobs, error)
+            return None
+        lane.cap = lane.cap and (lane.cap * 2 if lane.cap < LARGEST_CLAIM else None)
+        return taken
+
+    def _through_hooks(
+        self, tx: Transaction, request: Request, standard: Callable[[Transaction], list[Claimed]]
+    ) -> list[Claimed]:
+        jobs: list[Claimed] = []
+
+        def as_records() -> list[JobRecord]:
+            jobs.extend(standard(tx))
+            found = {job.id: job for job in queries.get_many(tx, [job.id for job in jobs])}
+            return [found[job.id] for job in jobs]
+
+        kept = self._client.hooks.claim(
+            tx, ClaimRequest([request.queue], request.limit), as_records
+        )
+        refused = Setback(Cause.GIVEN_BACK, wait=START_WITHIN)
+        finish.finish(
+            tx, [], [(job.id, request.claim, refused) for job in jobs if job.id not in kept]
+        )
+        return [job for job in jobs if job.id in kept]
+
+    def _sidestep(self, lane: Lane, jobs: list[Claimed], error: Exception) -> None:
+        lane.cap = max(len(jobs) // 2, 1)
+        if len(jobs) == 1:
+            log.error("the claim of job %d was refused by a hook", jobs[0].id, exc_info=error)
+            message, details = describe(error, error)
+            postpone = partial(
+                claim.postpone,
+                job_id=jobs[0].id,
+                wait=REFUSED_WAIT,
+                message=f"its claim was refused by a hook: {message}",
+                traceback=details,
+            )
+            self._client.database.run("postpone a job", postpone, effort=self.effort)
+
+    def _hand_over(self, jobs: list[Claimed], request: Request) -> None:
+        client, tasks, number, queue = (
+            self._client,
+            self._client.tasks,
+            request.claim,
+            request.queue,
+        )
+        start_by = time.monotonic() + START_WITHIN
+        runs = [
+            Run(
+                client,
+                definition := tasks[job.task],
+                job,
+                number,
+                queue,
+                start_by,
+                definition.isolated or job.crashes >= SUSPECT_CRASHES,
+            )
+            for job in jobs
+        ]
+        self._held.update(runs)
+        self._claimed += len(runs)
+        self._looked_everywhere = False
+        self.slots.add(runs)
+
+    def _doubt(self, request: Request) -> None:
+        if request.claim:
+            self._doubtful[request.claim] = request.worker_id, time.monotonic()
+            self._reconcile_at = 0
+
+    def _doubt_is_fresh(self) -> bool:
+        return bool(self._doubtful) and not self._reconcile_at
+
+    def _reconcile(self) -> None:
+        """Give back whatever was claimed without our hearing of it."""
+        now = time.monotonic()
+        if not self._doubtful or now < self._reconcile_at:
+            return
+        by_worker: dict[int, list[int]] = {}
+        for number, (worker_id, _) in self._doubtful.items():
+            by_worker.setdefault(worker_id, []).append(number)
+
+        def work(tx: Transaction) -> None:
+            for worker_id, numbers in by_worker.items():
+                unheard = claim.under_claims(tx, worker_id, numbers)
+                finish.finish(tx, [], [(*run, Setback(Cause.GIVEN_BACK)) for run in unheard])
+
+        self._reconcile_at = now + START_WITHIN
+        self._client.database.run("reconcile claims", work, effort=self.effort)
+        self._doubtful = {n: it for n, it in self._doubtful.items() if now - it[1] < DOUBT_FOR}
+
+    def _end_burst(self, wait: float) -> float:
+        if not self._looked_everywhere:
+            self._looked_everywhere = True
+            self._agenda.look_everywhere()
+            return 0
+        # A job that has just yielded to others is still left to run.
+        if self._agenda.promote_at - time.monotonic() > 1.5 * YIELD_TO_OTHERS:
+            self.drained.set()
+        return wait

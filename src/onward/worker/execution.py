@@ -1,0 +1,166 @@
+"""Calls a task, and turns whatever it does into the run's outcome. Nothing escapes from here."""
+
+import inspect
+import logging
+import traceback
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, ExitStack, contextmanager
+from typing import Any
+
+from onward.errors import Abort, InvalidArgument, JobLost, Snooze, StepError
+from onward.events import JobEvent
+from onward.jobs.setbacks import Cause, Setback
+from onward.tasks import checks
+from onward.worker.run import Run, Stop, current
+from onward.worker.running_job import handle_of
+from onward.worker.steps import StepMissing
+
+log = logging.getLogger("onward.job")
+
+
+class _Hopeless(Exception):
+    """Running the task again would end the same way."""
+
+
+def execute(run: Run) -> BaseException | None:
+    """Run a sync task, in a context of its own. Returns what it raised."""
+    current.set(run)
+    try:
+        arguments = _begin(run)
+        if run.client.middleware:
+            with _middleware(run):
+                _end(run, run.definition.signature.call(arguments))
+        else:
+            _end(run, run.definition.signature.call(arguments))
+    except BaseException as error:
+        return _settle(run, error)
+    return None
+
+
+async def execute_async(run: Run) -> BaseException | None:
+    current.set(run)
+    try:
+        arguments = _begin(run)
+        if run.job.checkpointed:
+            await handle_of(run)._aload()
+        if run.client.middleware:
+            async with AsyncExitStack() as stack:
+                for middleware in run.client.middleware:
+                    manager = middleware(handle_of(run))
+                    if hasattr(manager, "__aenter__"):
+                        await stack.enter_async_context(manager)
+                    else:
+                        stack.enter_context(manager)
+                _end(run, await run.definition.signature.call(arguments))
+        else:
+            _end(run, await run.definition.signature.call(arguments))
+    except BaseException as error:
+        return _settle(run, error)
+    return None
+
+
+@contextmanager
+def _middleware(run: Run) -> Iterator[None]:
+    with ExitStack() as stack:
+        for middleware in run.client.middleware:
+            manager = middleware(handle_of(run))
+            # Async middleware is for async tasks alone.
+            if hasattr(manager, "__enter__"):
+                stack.enter_context(manager)
+        yield
+
+
+def _begin(run: Run) -> dict[str, Any]:
+    job, events = run.job, run.client.events
+    if events.heard:
+        events.emit(JobEvent("job_started", job.id, job.task, run.queue, job.attempt))
+    if job.checkpointed:
+        log.info("%s resumes from its checkpoints", run.label)
+        events.emit(JobEvent("job_resumed", job.id, job.task, run.queue, job.attempt))
+    try:
+        return run.definition.signature.load(job.args)
+    except Exception as error:
+        raise _Hopeless(f"the stored arguments do not fit {job.task}(): {error}") from None
+
+
+def _end(run: Run, value: Any) -> None:
+    if run.handle is not None or run.job.checkpointed:
+        handle_of(run)._check_end()
+    if value is not None:
+        try:
+            run.result = run.definition.signature.result.dump(value, "the result")
+        except InvalidArgument as error:
+            if inspect.iscoroutine(value):
+                value.close()
+                raise _Hopeless(
+                    "the task returned a coroutine; a decorator may be hiding its `async def`"
+                ) from None
+            raise _Hopeless(str(error)) from None
+
+
+def _settle(run: Run, error: BaseException) -> BaseException:
+    cause = error
+    while isinstance(cause, BaseExceptionGroup) and len(cause.exceptions) == 1:
+        cause = cause.exceptions[0]
+    if isinstance(cause, JobLost) and run.stop is Stop.LOST:
+        log.warning("%s stopped: %s", run.label, cause)
+        run.setback = Setback(Cause.STOPPED)
+    elif run.handle is not None and run.handle._yielded and not isinstance(cause, Exception):
+        run.setback = run.handle._yielded if run.stop < Stop.TIMEOUT else stopped(run, error)
+    elif run.stop >= Stop.TIMEOUT and not isinstance(cause, Exception):
+        run.setback = stopped(run, error)
+    elif isinstance(cause, Snooze):
+        try:
+            run.setback = Setback(Cause.SNOOZED, wait=checks.seconds(cause.seconds, "Snooze()"))
+        except InvalidArgument as fault:
+            run.setback = _failure(run, fault, error)
+    else:
+        run.setback = _failure(run, cause, error)
+    if isinstance(cause, StepMissing):
+        run.setback.forget_started_steps = True
+    return error
+
+
+def stopped(run: Run, error: BaseException | None = None) -> Setback:
+    """The outcome of a run that was made to stop."""
+    if run.stop is not Stop.TIMEOUT:
+        return Setback(Cause.STOPPED)
+    overrun = TimeoutError(f"the job ran past its timeout of {run.definition.timeout:g} s")
+    # Where it was stopped is where it hung.
+    return _failure(run, overrun, overrun.with_traceback(error.__traceback__ if error else None))
+
+
+def _failure(run: Run, cause: BaseException, raised: BaseException) -> Setback:
+    policy = run.definition.retry
+    hopeless = isinstance(cause, _Hopeless | Abort | StepError)
+    worth_a_retry = not hopeless and (isinstance(cause, policy.on) or isinstance(raised, policy.on))
+    message, details = describe(cause, raised)
+    if isinstance(cause, _Hopeless):
+        message = details = str(cause)
+    log.error(
+        "%s raised on attempt %d: %s",
+        run.label,
+        run.job.attempt,
+        message,
+        exc_info=None if hopeless else raised,
+    )
+    return Setback(Cause.ERROR, message, details, policy if worth_a_retry else None)
+
+
+def describe(cause: BaseException, raised: BaseException) -> tuple[str, str]:
+    """A one-line message and a traceback, even of an exception whose `__str__` is broken."""
+    frames = raised.__traceback__
+    while frames and frames.tb_next and frames.tb_frame.f_globals.get("__name__") in _OWN_FRAMES:
+        frames = frames.tb_next
+    try:
+        text = str(cause)
+    except BaseException:
+        text = "<its __str__ raised>"
+    message = f"{type(cause).__name__}: {text}" if text else type(cause).__name__
+    try:
+        return message, "".join(traceback.format_exception(type(raised), raised, frames))
+    except BaseException:
+        return message, "".join([*traceback.format_tb(frames), message])
+
+
+_OWN_FRAMES = (__name__, "onward.tasks.signature")

@@ -1,0 +1,204 @@
+"""Runs jobs in processes of their own, which can be killed. A process serves job after job."""
+
+import logging
+import math
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing import Pipe
+
+import msgspec
+
+from onward.client.core import Client
+from onward.jobs.claim import Claimed
+from onward.jobs.setbacks import Cause, Setback
+from onward.worker import logs
+from onward.worker.execution import stopped
+from onward.worker.origin import Origin, describe_exit
+from onward.worker.run import Run, Stop
+
+log = logging.getLogger("onward.job")
+
+LOOK_EVERY = 0.25
+
+
+class Order(msgspec.Struct, tag=True):
+    origin: Origin
+    module: str
+    job: Claimed
+    claim: int
+    queue: str
+    logs: tuple[int, bool] | None
+
+
+class Shutdown(msgspec.Struct, tag=True):
+    pass
+
+
+class Started(msgspec.Struct, tag=True):
+    pass
+
+
+class Unavailable(msgspec.Struct, tag=True):
+    reason: str
+
+
+class Progressed(msgspec.Struct, tag=True):
+    progress: str
+
+
+class Ended(msgspec.Struct, tag=True):
+    result: str | None
+    completed: bool
+    progress: str | None
+    #: Without its retry policy, which the worker knows.
+    setback: Setback | None
+    worth_a_retry: bool
+
+
+Reply = Started | Unavailable | Progressed | Ended
+_read_reply = msgspec.msgpack.Decoder(Reply).decode
+
+
+class Runners:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._idle: list[_Runner] = []
+
+    def execute(self, run: Run) -> bool:
+        """False if the run was isolated only on suspicion, and cannot be."""
+        try:
+            runner = self._take()
+        except OSError as error:
+            message = f"no process could be started for the job: {error}"
+            run.setback = Setback(Cause.ERROR, message, retry=run.definition.retry)
+            return True
+        order = Order(
+            Origin.of(self._client),
+            run.definition.module,
+            run.job,
+            run.claim,
+            run.queue,
+            logs.chosen,
+        )
+        reply = runner.serve(run, order)
+        if runner.killed or reply is None:
+            status = runner.end()
+            if reply is None:
+                run.setback = _after_death(run, runner, status)
+        else:
+            self._idle.append(runner)
+        if isinstance(reply, Ended):
+            run.result, run.completed, run.setback = reply.result, reply.completed, reply.setback
+            run.progress = reply.progress
+            if run.setback and reply.worth_a_retry:
+                run.setback.retry = run.definition.retry
+        elif isinstance(reply, Unavailable):
+            if not run.definition.isolated:
+                return False
+            message = (
+                f"an isolated task must be defined when its module is imported: {reply.reason}. "
+                "Move it to the top level, or pass isolated=False"
+            )
+            log.error("%s failed: %s", run.label, message)
+            run.setback = Setback(Cause.ERROR, message)
+        return True
+
+    def _take(self) -> "_Runner":
+        while True:
+            try:
+                runner = self._idle.pop()
+            except IndexError:
+                return _Runner()
+            if runner.process.poll() is None:
+                return runner
+            runner.end()
+
+    def close(self) -> None:
+        runners, self._idle = self._idle, []
+        for runner in runners:
+            runner.pipe.close()
+        for runner in runners:
+            with suppress(subprocess.TimeoutExpired):
+                runner.process.wait(1)
+            runner.end()
+
+
+def _after_death(run: Run, runner: "_Runner", status: int) -> Setback:
+    if runner.killed:
+        return stopped(run) if runner.started else Setback(Cause.GIVEN_BACK)
+    message = f"the job's process crashed: it {describe_exit(status)}"
+    log.error("%s: %s", run.label, message)
+    return Setback(Cause.RUNNER_DIED, message)
+
+
+class _Runner:
+    def __init__(self) -> None:
+        self.pipe, theirs = Pipe()
+        with theirs:
+            # A group of its own keeps Ctrl+C from it, and lets a kill reach what it has started.
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "onward.worker.runner", str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        self.killed = self.started = False
+        self._guard = threading.Lock()
+        self._run: Run | None = None
+
+    def serve(self, run: Run, order: Order) -> Ended | Unavailable | None:
+        """None if the process has died."""
+        self.started = False
+        try:
+            self.pipe.send_bytes(msgspec.msgpack.encode(order))
+            self._run, run.interrupt = run, self._interrupt
+            if run.stop:
+                self._interrupt(run)
+            return self._follow(run)
+        except (EOFError, OSError):
+            return None
+        finally:
+            with self._guard:
+                self._run = run.interrupt = None
+
+    def _follow(self, run: Run) -> Ended | Unavailable | None:
+        deadline = math.inf
+        while True:
+            if time.monotonic() >= deadline:
+                deadline = math.inf
+                run.ask_to_stop(Stop.TIMEOUT)
+            # A process that it forked may keep the pipe open after its death.
+            if not self.pipe.poll(max(min(deadline - time.monotonic(), LOOK_EVERY), 0)):
+                if self.process.poll() is not None and not self.pipe.poll():
+                    return None
+                continue
+            reply: Reply = _read_reply(self.pipe.recv_bytes())
+            if isinstance(reply, Started):
+                # Starting a process and importing the app are not the job's time.
+                self.started, run.started = True, time.monotonic()
+                deadline = run.started + (run.definition.timeout or math.inf)
+            elif isinstance(reply, Progressed):
+                run.progress = reply.progress
+            else:
+                return reply
+
+    def _interrupt(self, run: Run) -> None:
+        with self._guard, suppress(OSError):
+            if self._run is not run:
+                return
+            if run.stop is Stop.SHUTDOWN:
+                self.pipe.send_bytes(msgspec.msgpack.encode(Shutdown()))
+            else:
+                self.killed = True
+                os.killpg(self.process.pid, signal.SIGKILL)
+
+    def end(self) -> int:
+        with suppress(OSError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.pipe.close()
+        return self.process.wait()

@@ -1,0 +1,66 @@
+"""A worker's background thread: it keeps going, whatever one of its turns raises."""
+
+import logging
+import math
+import threading
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+from onward.database.effort import Abandoned, Effort
+from onward.errors import DatabaseError, DatabaseUnavailable
+
+log = logging.getLogger("onward.worker")
+
+PAUSE_AFTER_ERROR = 1.0
+_WORKER = Effort(give_up_after=math.inf, silence=15.0, repeatable=True, background=True)
+
+
+class Loop(ABC):
+    role: str
+
+    def __init__(self, context: str) -> None:
+        self.stopped = threading.Event()
+        self.effort = replace(_WORKER, context=context, called_off=self.stopped)
+        self._bell = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=f"onward-{self.role}", daemon=True)
+
+    @abstractmethod
+    def turn(self) -> float:
+        """Do what is due, and return the seconds to wait unless woken."""
+
+    def leave(self) -> None:  # noqa: B027
+        """Called on the loop's thread after its last turn."""
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        if not self._bell.is_set():
+            self._bell.set()
+
+    def stop(self) -> None:
+        self.stopped.set()
+        self._bell.set()
+
+    def join(self, timeout: float) -> None:
+        if self._thread.is_alive():
+            self._thread.join(timeout)
+
+    def _run(self) -> None:
+        while True:
+            self._bell.clear()
+            if self.stopped.is_set():
+                return self.leave()
+            if (wait := self.take_turn()) > 0:
+                self._bell.wait(min(wait, 60))
+
+    def take_turn(self) -> float:
+        try:
+            return self.turn()
+        except BaseException as error:
+            if not (self.stopped.is_set() and isinstance(error, Abandoned | DatabaseUnavailable)):
+                # The database's own complaint, such as a full disk, says all there is to say.
+                details = None if isinstance(error, DatabaseError) else error
+                log.error("the %s failed, and will go on: %s", self.role, error, exc_info=details)
+            self.stopped.wait(PAUSE_AFTER_ERROR)
+            return 0

@@ -1,0 +1,116 @@
+"""The maintenance that every worker takes part in, each kind on a thread of its own."""
+
+import logging
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from onward.client.core import Client
+from onward.database.effort import Abandoned
+from onward.database.signals import MISSED
+from onward.errors import DatabaseError, DatabaseUnavailable
+from onward.jobs import messages
+from onward.maintenance import leader
+from onward.maintenance.duties import Duties, Policy
+from onward.maintenance.observer import Observer
+from onward.maintenance.ticks import Ticker
+from onward.worker.loop import Loop
+from onward.worker.presence import Presence
+
+log = logging.getLogger("onward.maintenance")
+
+SCHEDULES_POLL = 5.0
+#: The leader rests this many times as long as it has worked, to leave the database to jobs.
+REST = 1.5
+
+
+class Watch(Loop):
+    role = "watch"
+
+    def __init__(self, client: Client, instance_id: str, context: str, presence: Presence) -> None:
+        super().__init__(context)
+        # It must learn of every break, since time around one does not count against others.
+        self.effort = replace(self.effort, give_up_after=0)
+        self._observer = Observer(client, instance_id)
+        self._presence = presence
+        self._looked_at: float | None = None
+
+    def turn(self) -> float:
+        presence, now = self._presence, time.monotonic()
+        since, self._looked_at = self._looked_at, None
+        unbroken = (
+            since is not None and now - since < 2 * presence.tick + 1 and presence.is_writing()
+        )
+        try:
+            self._observer.look(
+                presence.id, now - since if since and unbroken else None, self.effort
+            )
+            self._looked_at = now
+        except DatabaseUnavailable as error:
+            log.debug("could not watch the other workers: %s", error)
+        return presence.tick
+
+
+class Clock(Loop):
+    role = "clock"
+
+    def __init__(self, client: Client, context: str) -> None:
+        super().__init__(context)
+        self._ticker = Ticker(client)
+
+    def hear(self, message: str) -> None:
+        if message in (messages.SCHEDULES, MISSED):
+            self.wake()
+
+    def turn(self) -> float:
+        return min(self._ticker.tick(self.effort), SCHEDULES_POLL)
+
+
+class Leadership(Loop):
+    role = "leader"
+
+    def __init__(self, client: Client, policy: Policy, context: str, presence: Presence) -> None:
+        super().__init__(context)
+        self._client = client
+        self._policy = policy
+        self._presence = presence
+        self._duties = Duties(client, policy, self.stopped)
+        self._under_way: list[Iterator[None]] = []
+        self._next_pass_at = 0.0
+
+    def turn(self) -> float:
+        duties = self._duties
+        had_term = duties.term is not None
+        duties.term = leader.seek_office(
+            self._client.database, self._presence.id, duties.term, self.effort
+        )
+        if duties.term is None:
+            self._under_way.clear()
+            return min(leader.RENEW_EVERY, self._policy.interval)
+        if not had_term:
+            log.debug(
+                "worker %d leads maintenance, in term %d", self._presence.id, duties.term.number
+            )
+        began = time.monotonic()
+        if not self._under_way and began >= self._next_pass_at:
+            self._under_way = duties.all()
+            self._next_pass_at = began + self._policy.interval
+        if not self._under_way:
+            return min(duties.term.began + leader.RENEW_EVERY, self._next_pass_at) - began
+        self._take_a_step()
+        return min((time.monotonic() - began) * REST, leader.RENEW_EVERY)
+
+    def _take_a_step(self) -> None:
+        duty = self._under_way.pop(0)
+        try:
+            next(duty)
+            self._under_way.append(duty)
+        except StopIteration:
+            pass
+        except (Abandoned, DatabaseError) as error:
+            if not self.stopped.is_set():
+                log.warning(
+                    "a maintenance transaction was rolled back: %s", str(error) or "deadline"
+                )
+        except Exception:
+            log.exception("a maintenance transaction was rolled back")

@@ -1,0 +1,296 @@
+"""A worker: its parts, and the order in which they start and stop."""
+
+import asyncio
+import logging
+import math
+import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from types import TracebackType
+from typing import Self
+
+from onward.client.core import Client
+from onward.database import bridge
+from onward.database.effort import REPEATABLE, Effort
+from onward.errors import ConfigurationError, DatabaseError, InvalidState
+from onward.events import WorkerEvent
+from onward.jobs import workers
+from onward.jobs.setbacks import Cause, Setback
+from onward.maintenance import rescue
+from onward.maintenance.duties import Policy
+from onward.worker.claimer import Claimer
+from onward.worker.finisher import Finisher
+from onward.worker.isolation import Runners
+from onward.worker.origin import IMPORTING
+from onward.worker.pace import Pace
+from onward.worker.presence import Presence
+from onward.worker.run import Run, Stop
+from onward.worker.settings import Settings
+from onward.worker.slots import Slots
+from onward.worker.upkeep import Clock, Leadership, Watch
+
+log = logging.getLogger("onward.worker")
+
+#: After the grace: how long cancelled code has to unwind, and outcomes to be written.
+UNWIND = 1.0
+LAST_WRITES = 3.0
+LAST_EFFORT = Effort(
+    give_up_after=LAST_WRITES, silence=LAST_WRITES, repeatable=True, background=True
+)
+
+
+class Worker:
+    """Runs jobs until it is stopped. Use it with `with` or `async with`, or call `run`.
+
+    With `async with`, async tasks run on the caller's event loop; otherwise on one of its own.
+    """
+
+    def __init__(self, client: Client, settings: Settings, policy: Policy) -> None:
+        self.settings = settings
+        self._client = client
+        self._policy = policy
+        self._held: set[Run] = set()
+        self._started = False
+        self._stop_asked = threading.Event()
+        self._hurried = threading.Event()
+        self._stopping = threading.Lock()
+        self._clean: bool | None = None
+        self._own_loop: asyncio.AbstractEventLoop | None = None
+
+    @property
+    def id(self) -> int:
+        return self._presence.id
+
+    def start(
+        self,
+        loop: asyncio.AbstractEventLoop | None = None,
+        *,
+        ticket: str | None = None,
+        insist: bool = False,
+    ) -> None:
+        """Register and begin, in the background. With `insist`, outwait a database that is down."""
+        if os.environ.get(IMPORTING):
+            raise ConfigurationError(
+                "this module starts a worker when it is imported; guard that with "
+                "`if __name__ == '__main__':`"
+            )
+        if self._started:
+            raise InvalidState("a worker runs once; call app.worker() for another")
+        self._started = True
+        client, settings, held = self._client, self.settings, self._held
+        context = f"worker {settings.instance_id}, queues {', '.join(settings.queues or ['all'])}"
+        self._presence = presence = Presence(client, settings, context, held, ticket)
+        patient = replace(presence.effort, called_off=self._stop_asked)
+        presence.register(patient if insist else REPEATABLE)
+
+        pace = Pace()
+        self._claimer = claimer = Claimer(
+            client,
+            settings,
+            context,
+            held,
+            pace,
+            presence.confirmed_id,
+            lambda: len(finisher.ended),
+        )
+        self._finisher = finisher = Finisher(client, context, held, pace, claimer.wake)
+        self._runners = Runners(client)
+        self._slots = claimer.slots = Slots(
+            settings.concurrency,
+            loop or self._start_own_loop(),
+            self._runners,
+            finisher.add,
+            claimer.wake,
+        )
+        watch, clock = (
+            Watch(client, settings.instance_id, context, presence),
+            Clock(client, context),
+        )
+        self._upkeep = watch, clock, Leadership(client, self._policy, context, presence)
+        self._listeners = claimer.hear, presence.hear, clock.hear
+        for listener in self._listeners:
+            client.database.signals["work"].subscribe(listener)
+        presence.start()
+        self._announce()
+        # Before the first claim, so that even a burst finds a dead namesake's jobs and a due tick.
+        for first in watch, clock:
+            first.take_turn()
+        for part in finisher, claimer, *self._upkeep:
+            part.start()
+
+    def _announce(self) -> None:
+        settings, tasks = self.settings, sorted(self._client.tasks)
+        log.info(
+            "worker %d (%s, pid %d) is running, %d jobs at once\n"
+            "  database  %s\n  queues    %s\n  tasks     %s",
+            self.id,
+            settings.instance_id,
+            os.getpid(),
+            settings.concurrency,
+            self._client.database.dialect.location.shown,
+            ", ".join(settings.queues or ["all"]),
+            ", ".join(tasks[:20]) + (f" and {len(tasks) - 20} more" if tasks[20:] else "")
+            or "none",
+        )
+        self._client.events.emit(WorkerEvent("worker_started", self.id, settings.instance_id))
+
+    def _start_own_loop(self) -> asyncio.AbstractEventLoop:
+        try:
+            from uvloop import new_event_loop
+        except ImportError:
+            from asyncio import new_event_loop  # type: ignore[assignment]
+        loop = self._own_loop = new_event_loop()
+        threading.Thread(target=_keep_running, args=[loop], name="onward-loop", daemon=True).start()
+        return loop
+
+    def ask_to_stop(self, *, hurry: bool = False) -> None:
+        """Make `wait` return. With `hurry`, the grace ends too."""
+        self._stop_asked.set()
+        if hurry:
+            self._hurried.set()
+
+    def wait(self) -> None:
+        """Block until it is asked to stop or, in a burst, has nothing left to run."""
+        if self.settings.burst:
+            while not (self._claimer.drained.wait(0.02) or self._stop_asked.is_set()):
+                pass
+        else:
+            self._stop_asked.wait()
+
+    def run(self) -> None:
+        """Start, wait and stop."""
+        with self:
+            self.wait()
+
+    def stop(self) -> bool:
+        """Stop claiming, let jobs finish within the grace, and stop the rest.
+
+        False if some code would not stop. Its jobs stay claimed until it does, or the process ends.
+        """
+        self._stop_asked.set()
+        with self._stopping:
+            if self._clean is None:
+                self._clean = self._stop_runs()
+                if self._clean:
+                    self._leave()
+                else:
+                    threading.Thread(target=self._leave_when_idle, daemon=True).start()
+            return self._clean
+
+    def _stop_runs(self) -> bool:
+        grace_ends = time.monotonic() + self.settings.grace
+        self._slots.closed = self._presence.stopping = True
+        self._presence.wake()
+        for part in self._claimer, *self._upkeep:
+            part.stop()
+        self._ask_runs(Stop.SHUTDOWN)
+        if busy := self._slots.count - self._slots.free:
+            log.info("stopping: %d running jobs have %g s to finish", busy, self.settings.grace)
+        _wait(lambda: not self._held or self._hurried.is_set(), grace_ends)
+        self._ask_runs(Stop.GRACE_OVER)
+        _wait(self._is_idle, time.monotonic() + UNWIND)
+        self._claimer.join(LAST_WRITES)
+        _wait(
+            lambda: all(run.started and not run.ended for run in list(self._held)),
+            time.monotonic() + LAST_WRITES,
+        )
+        if not self._is_idle():
+            stuck = [run.label for run in list(self._held) if run.started and not run.ended]
+            log.warning("still running after the grace: %s", ", ".join(stuck))
+        return self._is_idle()
+
+    def _ask_runs(self, reason: Stop) -> None:
+        for run in list(self._held):
+            run.ask_to_stop(reason)
+
+    def _is_idle(self) -> bool:
+        return self._slots.free == self._slots.count
+
+    def _leave_when_idle(self) -> None:
+        _wait(self._is_idle, math.inf)
+        _wait(lambda: not self._held, time.monotonic() + LAST_WRITES)
+        self._leave()
+
+    def _leave(self) -> None:
+        database = self._client.database
+        for part in self._finisher, self._presence:
+            part.stop()
+        for loop in self._finisher, self._presence, *self._upkeep:
+            loop.join(UNWIND)
+        try:
+            release(self._client, self.id)
+        except DatabaseError as error:
+            log.warning(
+                "worker %d could not sign off, so another will clear up: %s", self.id, error
+            )
+        self._presence.release_lock()
+        for listener in self._listeners:
+            database.signals["work"].unsubscribe(listener)
+        self._runners.close()
+        self._slots.retire_threads()
+        if self._own_loop is not None:
+            self._own_loop.call_soon_threadsafe(self._own_loop.stop)
+        database.close()
+        log.info("worker %d has stopped", self.id)
+        self._client.events.emit(WorkerEvent("worker_stopped", self.id, self.settings.instance_id))
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            if self.settings.burst and error is None:
+                self.wait()
+        finally:
+            self.stop()
+
+    async def __aenter__(self) -> Self:
+        await bridge.call(bridge.off_loop, self.start, asyncio.get_running_loop())
+        return self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            await bridge.call(bridge.off_loop, self.__exit__, kind, error, traceback)
+        except asyncio.CancelledError:
+            self.ask_to_stop(hurry=True)
+            raise
+
+
+def release(client: Client, worker_id: int) -> None:
+    """Sign off a worker whose code has all stopped. What it still holds goes back at no cost."""
+    rescue.take_back(client, worker_id, Setback(Cause.STOPPED), LAST_EFFORT)
+    client.database.run(
+        "sign off", partial(workers.remove, worker_id=worker_id), effort=LAST_EFFORT
+    )
+    client.database.dialect.forget_life_lock(worker_id)
+
+
+def _wait(condition: Callable[[], bool], deadline: float) -> None:
+    pause = 0.001
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(pause)
+        pause = min(pause * 2, 0.02)
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    with asyncio.Runner(loop_factory=lambda: loop):
+        while True:
+            try:
+                return loop.run_forever()
+            except (SystemExit, KeyboardInterrupt):
+                # asyncio lets these out of any task, also of one that a job has started.
+                log.exception("a task raised what would have ended the event loop")
