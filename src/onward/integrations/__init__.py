@@ -1,0 +1,1 @@
+"""Where Onward meets other software. Each module here needs its own extra."""
