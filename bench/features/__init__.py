@@ -1,0 +1,1 @@
+"""Large or timed measurements of single features, each run as a module."""
