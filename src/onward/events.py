@@ -1,6 +1,7 @@
 """Events tell listeners what has happened, after the fact and outside any transaction."""
 
 import logging
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from inspect import iscoroutinefunction
@@ -52,6 +53,8 @@ class StepEvent:
 class BatchEvent:
     name: BatchEventName
     batch_id: int
+    #: For `batch_finished`: "succeeded", "failed" or "cancelled".
+    outcome: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +76,8 @@ class Events:
     def listen(self, name: str, listener: Callable[[Any], object]) -> None:
         if name not in NAMES:
             raise ConfigurationError(f"no event is named {name!r}; there are: {', '.join(NAMES)}")
+        if not callable(listener):
+            raise ConfigurationError(f"a listener must be a function, not {listener!r}")
         if iscoroutinefunction(listener):
             raise ConfigurationError(
                 f"the listener for {name!r} must be a plain function, since it is called outside "
@@ -84,5 +89,8 @@ class Events:
         for listener in self.heard.get(event.name, ()):
             try:
                 listener(event)
-            except (Exception, SystemExit):
+            except BaseException as error:
+                on_main_thread = threading.current_thread() is threading.main_thread()
+                if isinstance(error, KeyboardInterrupt) and on_main_thread:
+                    raise
                 log.exception("a listener for %s raised", event.name)

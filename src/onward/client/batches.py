@@ -31,33 +31,37 @@ class Batches:
     ) -> Batch:
         """Store an empty batch, to be filled over many commits. It never finishes unsealed."""
         plan = blueprint(name, parent, on_success, on_failure, on_finish)
-        token = token_for(connection)
+        reference, token = plan.parent_reference(), token_for(connection)
         record = self._client.write(
-            "open a batch", lambda tx: batches.create(tx, plan, token), connection
+            "open a batch",
+            lambda tx: batches.create(tx, plan.blueprint, reference, token),
+            connection,
         )
         return Batch(self._client, record)
 
-    def _handle(self, id: int) -> Batch:
+    def _handle(self, id: int | Batch) -> Batch:
+        if isinstance(id, Batch):
+            return Batch(self._client, id._known)
         return Batch(self._client, checks.identifier(id, "a batch's id"))
 
-    def get(self, id: int) -> Batch:
+    def get(self, id: int | Batch) -> Batch:
         """Raises `BatchNotFound`."""
         return self._handle(id).refresh()
 
-    def seal(self, id: int, *, connection: Any = None) -> Batch:
+    def seal(self, id: int | Batch, *, connection: Any = None) -> Batch:
         return self._handle(id).seal(connection=connection)
 
-    def cancel(self, id: int, *, connection: Any = None) -> Batch:
+    def cancel(self, id: int | Batch, *, connection: Any = None) -> Batch:
         return self._handle(id).cancel(connection=connection)
 
-    def delete(self, id: int, *, connection: Any = None) -> None:
+    def delete(self, id: int | Batch, *, connection: Any = None) -> None:
         self._handle(id).delete(connection=connection)
 
     def list(
         self,
         *,
         state: str | None = None,
-        parent: int | None = None,
+        parent: int | Batch | None = None,
         before: int | None = None,
         limit: int = 100,
     ) -> builtins.list[Batch]:
@@ -66,11 +70,11 @@ class Batches:
             raise InvalidArgument(
                 f"{state!r} is not a batch's state; there are: {', '.join(STATES)}"
             )
-        parent = None if parent is None else checks.identifier(parent, "parent")
+        parent_id = None if parent is None else self._handle(parent).id
         bound = checks.MAX_ID if before is None else checks.identifier(before, "before")
         checks.integer(limit, "limit", least=0)
         records = self._client.read(
-            "list batches", lambda tx: batch_control.newest(tx, state, parent, bound, limit)
+            "list batches", lambda tx: batch_control.newest(tx, state, parent_id, bound, limit)
         )
         return [Batch(self._client, record) for record in records]
 

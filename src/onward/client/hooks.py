@@ -1,11 +1,12 @@
 """Hooks take part in an operation, inside its transaction."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
+from onward.client.hook_transaction import HookTransaction as HookTransaction
 from onward.client.job import Job
 from onward.database.transaction import Transaction
 from onward.errors import ConfigurationError, HookError
@@ -13,21 +14,6 @@ from onward.jobs.records import JobRecord, State
 from onward.tasks.call import Call
 
 T = TypeVar("T")
-
-
-class HookTransaction:
-    """The operation's transaction. Do not commit it or roll it back; raise to undo it."""
-
-    def __init__(self, tx: Transaction) -> None:
-        self._tx = tx
-        #: "sqlite" or "postgres".
-        self.dialect = tx.dialect.name
-
-    def execute(
-        self, sql: str, parameters: Mapping[str, Any] | None = None
-    ) -> list[tuple[Any, ...]]:
-        """Run one statement with `:name` parameters, and return its rows."""
-        return self._tx.execute_text(sql, parameters or {})
 
 
 @dataclass(frozen=True)
@@ -68,8 +54,9 @@ class Hooks:
     """Override the operations that you want a part in.
 
     Write before or after `call_next()`, which does the standard operation, or skip it to replace
-    that. Raising undoes the whole operation. A hook runs again if its transaction is retried, so
-    it should touch nothing but `tx`.
+    that. Raising undoes the whole operation, and so does an error from `call_next()` or from `tx`,
+    even if the hook catches it. A hook runs again if its transaction is retried, so it should
+    touch nothing but `tx`.
 
         class Archive(onward.Hooks):
             def delete(self, tx, request, call_next):
@@ -123,6 +110,12 @@ class Hooks:
     ) -> int:
         return call_next()
 
+    def on_deleted(self, tx: HookTransaction, jobs: list[Job[Any]]) -> None:
+        """The jobs that any of the three deleting operations has just removed, a group at a time.
+
+        It runs inside their `call_next()`, and so in their transaction.
+        """
+
 
 NAMES = tuple(name for name in vars(Hooks) if not name.startswith("_"))
 
@@ -138,29 +131,41 @@ class Chain:
                 raise ConfigurationError(f"hooks= takes instances of onward.Hooks, not {hook!r}")
             for name in NAMES:
                 method = getattr(hook, name)
-                if inspect.iscoroutinefunction(method):
-                    raise ConfigurationError(
-                        f"{method.__qualname__} must be a plain method; it serves async callers too"
-                    )
                 if getattr(method, "__func__", None) is not getattr(Hooks, name):
+                    _check_method(method, name, f"{type(hook).__name__}.{name}")
                     self._methods.setdefault(name, []).append(method)
 
     def wraps(self, name: str) -> bool:
         return name in self._methods
 
     def insert(
-        self, tx: Transaction, calls: Sequence[Call], standard: Callable[[], list[JobRecord]]
+        self,
+        tx: Transaction,
+        calls: Sequence[Call],
+        standard: Callable[[], list[JobRecord]],
+        batch_id: int | None = None,
     ) -> list[JobRecord]:
         if "insert" not in self._methods:
             return standard()
+        stored: list[JobRecord] = []
+
+        def store() -> list[Job[Any]]:
+            stored.extend(standard())
+            return list(map(self._as_job, stored))
+
         jobs = self._run(
             "insert",
             tx,
             InsertRequest(list(calls)),
-            lambda: list(map(self._as_job, standard())),
+            store,
             lambda jobs: _are_jobs(jobs) and len(jobs) == len(calls),
             "a list with a job for each call",
         )
+        if batch_id is not None and not stored:
+            raise HookError(
+                f"an insert hook skipped call_next() for members of batch {batch_id}, which would "
+                "then report on work that it never held"
+            )
         return [job._stored for job in jobs]
 
     def claim(
@@ -201,7 +206,7 @@ class Chain:
             tx,
             JobRequest(job_id),
             lambda: self._as_job(standard(tx, job_id)),
-            lambda job: isinstance(job, Job) and job.id == job_id,
+            lambda job: _are_jobs([job]) and job.id == job_id,
             f"job {job_id}",
         )
 
@@ -226,8 +231,9 @@ class Chain:
         is_valid: Callable[[Any], bool],
         expected: str,
     ) -> T:
-        methods = self._methods.get(name, [])
-        guest = HookTransaction(tx)
+        methods = self._methods.get(name)
+        if methods is None:
+            return standard()
 
         def descend(depth: int) -> T:
             if depth == len(methods):
@@ -235,22 +241,46 @@ class Chain:
             method = methods[depth]
             called = False
 
-            def call_next() -> T:
+            def go_on() -> T:
                 nonlocal called
                 if called:
-                    raise HookError(f"{method.__qualname__} called call_next() twice")
+                    raise HookError(f"{_named(method)} called call_next() twice")
                 called = True
                 return descend(depth + 1)
 
-            result: T = method(guest, request, call_next)
+            with HookTransaction(tx) as guest:
+                result: T = method(guest, request, lambda: guest._attempt(go_on))
             if not is_valid(result):
-                raise HookError(
-                    f"{method.__qualname__} must return {expected}, not {result!r:.200}"
-                )
+                raise HookError(f"{_named(method)} must return {expected}, not {result!r:.200}")
             return result
 
         return descend(0)
 
+    def on_deleted(self, tx: Transaction, jobs: list[JobRecord]) -> None:
+        for method in self._methods.get("on_deleted", ()):
+            with HookTransaction(tx) as guest:
+                method(guest, list(map(self._as_job, jobs)))
+
+
+def _check_method(method: Any, name: str, label: str) -> None:
+    lazy = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
+    if any(is_lazy(method) for is_lazy in lazy):
+        raise ConfigurationError(
+            f"{label} must be a plain method, without `async` or `yield`; it serves async "
+            "callers too"
+        )
+    parameters = list(inspect.signature(getattr(Hooks, name)).parameters)[1:]
+    try:
+        inspect.signature(method).bind(*parameters)
+    except TypeError:
+        raise ConfigurationError(f"{label} must take (self, {', '.join(parameters)})") from None
+
+
+def _named(method: Callable[..., Any]) -> str:
+    return getattr(method, "__qualname__", repr(method))
+
 
 def _are_jobs(jobs: object) -> bool:
-    return isinstance(jobs, list) and all(isinstance(job, Job) for job in jobs)
+    return isinstance(jobs, list) and all(
+        isinstance(job, Job) and job._record is not None for job in jobs
+    )

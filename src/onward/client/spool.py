@@ -1,12 +1,15 @@
 """Calls that wait to be stored, on disk once they outgrow a little memory."""
 
 import struct
+import threading
+import weakref
 from collections.abc import Iterable, Iterator
 from tempfile import SpooledTemporaryFile
 
 import msgspec
 
 from onward.client.enqueue import chunks_of
+from onward.errors import InvalidState
 from onward.jobs import submit
 from onward.tasks.call import Call
 
@@ -21,18 +24,32 @@ class Spool:
 
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
-        self._length = 0
+        # A deferred batch that is rolled back is simply dropped.
+        self._close = weakref.finalize(self, self._file.close)
+        self._length = self._count = 0
+        self._turn = threading.RLock()
+        self._adding = False
 
     def add(self, calls: Call | Iterable[Call]) -> int:
-        """Take all of the calls or, if their source raises, none. Returns how many."""
+        """Take all of the calls or, if their source raises, none. Returns the first one's place."""
+        with self._turn:
+            if self._adding:
+                raise InvalidState("the calls given to add() must not add to that batch themselves")
+            self._adding = True
+            try:
+                return self._append(calls)
+            finally:
+                self._adding = False
+
+    def _append(self, calls: Call | Iterable[Call]) -> int:
         self._file.seek(self._length)
-        count = 0
+        first = count = self._count
         for chunk in chunks_of(calls):
             data = msgspec.msgpack.encode(chunk)
             self._file.write(_LENGTH.pack(len(data)) + data)
             count += len(chunk)
-        self._length = self._file.tell()
-        return count
+        self._length, self._count = self._file.tell(), count
+        return first
 
     def chunks(self) -> Iterator[list[Call]]:
         return submit.in_chunks(self._calls())
@@ -44,4 +61,4 @@ class Spool:
             yield from _decode(self._file.read(length))
 
     def close(self) -> None:
-        self._file.close()
+        self._close()

@@ -2,6 +2,9 @@
 
 Counts are always read from the locked row: a member that ends now either sees the seal or is seen
 by it.
+
+Whoever waits for locks takes batches before their members, and nested batches before their
+parents. A group commit waits for none.
 """
 
 from collections import Counter
@@ -16,7 +19,7 @@ from onward.events import BatchEvent
 from onward.jobs import dependencies, insert, messages
 from onward.jobs.home import home
 from onward.jobs.records import JobRecord, State
-from onward.tasks.call import Call, as_text, read_call
+from onward.tasks.call import Call, Reference, as_text, read_call
 
 
 class BatchRecord(msgspec.Struct, gc=False):
@@ -47,7 +50,6 @@ class BatchRecord(msgspec.Struct, gc=False):
 
 class Blueprint(msgspec.Struct, frozen=True):
     name: str | None
-    parent: tuple[int, int | None] | None
     on_success: Call | None
     on_failure: Call | None
     on_finish: Call | None
@@ -60,10 +62,17 @@ CREATE = Sql(f"""
     VALUES ('open', :name, :parent, :token, {{now}}, {{now}}, :success, :failure, :finish)
     RETURNING {COLUMNS}
 """)
-_SELECT = f"SELECT {COLUMNS} FROM onward_batches WHERE id IN ids(:ids) ORDER BY id "
+# A nested batch is always newer than its parent.
+_SELECT = f"SELECT {COLUMNS} FROM onward_batches WHERE id IN ids(:ids) ORDER BY id DESC "
 READ = Sql(_SELECT)
 LOCK = Sql(_SELECT + "{lock}")
 LOCK_FREE = Sql(_SELECT + "{skip_locked}")
+OF_JOBS = Sql(
+    postgres="""
+    SELECT batch_id FROM onward_jobs WHERE id IN ids(:ids)
+    UNION ALL SELECT batch_id FROM onward_history WHERE id IN ids(:ids)
+"""
+)
 GROW = Sql("""
     UPDATE onward_batches SET total = total + :added, touched_at = {now}, stall_reported = false
     WHERE id = :id
@@ -95,19 +104,26 @@ def get(
     raise BatchNotFound(f"there is no batch {batch_id}")
 
 
-def lock_unfinished(tx: Transaction, batch_id: int, token: int | None) -> BatchRecord:
+def lock(tx: Transaction, batch_id: int, token: int | None) -> BatchRecord:
     try:
-        batch = get(tx, batch_id, token, LOCK)
+        return get(tx, batch_id, token, LOCK)
     except BatchNotFound:
         raise BatchFinished(f"batch {batch_id} was removed, or never committed") from None
+
+
+def lock_before_members(tx: Transaction, job_ids: Collection[int]) -> None:
+    """Call this before waiting for jobs whose end or retry will be counted in their batches."""
+    select(tx, LOCK, set(filter(None, tx.column(OF_JOBS, {"ids": list(job_ids)}))))
+
+
+def touch(tx: Transaction, batch_id: int, token: int | None, added: int = 0) -> None:
+    """Lock a batch that still takes members, and note that someone is filling it."""
+    batch = lock(tx, batch_id, token)
     if batch.state == "finished":
         raise BatchFinished(f"batch {batch_id} has finished, and a batch never reopens")
-    return batch
-
-
-def lock_for_adding(tx: Transaction, batch_id: int, token: int | None) -> None:
-    if lock_unfinished(tx, batch_id, token).called_off:
+    if batch.called_off:
         raise BatchFinished(f"batch {batch_id} was cancelled")
+    tx.execute(GROW, {"id": batch_id, "added": added})
 
 
 def held_by_others(tx: Transaction, batch_ids: set[int]) -> set[int]:
@@ -116,17 +132,16 @@ def held_by_others(tx: Transaction, batch_ids: set[int]) -> set[int]:
     return {batch.id for batch in select(tx, READ, missed)}
 
 
-def create(tx: Transaction, blueprint: Blueprint, token: int | None) -> BatchRecord:
-    parent_id = None
-    if blueprint.parent is not None:
-        parent_id = blueprint.parent[0]
-        lock_for_adding(tx, *blueprint.parent)
-        tx.execute(GROW, {"id": parent_id, "added": 1})
+def create(
+    tx: Transaction, blueprint: Blueprint, parent: Reference | None, token: int | None
+) -> BatchRecord:
+    if parent is not None:
+        touch(tx, *parent, added=1)
     [row] = tx.execute(
         CREATE,
         {
             "name": blueprint.name,
-            "parent": parent_id,
+            "parent": parent and parent[0],
             "token": token,
             "success": blueprint.on_success and as_text(blueprint.on_success),
             "failure": blueprint.on_failure and as_text(blueprint.on_failure),
@@ -139,6 +154,7 @@ def create(tx: Transaction, blueprint: Blueprint, token: int | None) -> BatchRec
 def enrol(tx: Transaction, batch_id: int, jobs: Sequence[JobRecord]) -> None:
     # Work that a duplicate stands for has not happened yet, so the batch waits for that job too.
     guests = {job.id for job in jobs if job.duplicate and job.batch_id != batch_id}
+    dependencies.refuse_circle(tx, batch_id, {("job", job_id) for job_id in guests})
     added = sum(not job.duplicate for job in jobs) + dependencies.invite(tx, batch_id, guests)
     tx.execute(GROW, {"id": batch_id, "added": added})
 
@@ -196,6 +212,6 @@ def _finish(
         )
     dependencies.satisfy(tx, "batch", list(clean))
     messages.signal_ended(tx, "batch", ids)
-    tx.events += [BatchEvent("batch_finished", batch_id) for batch_id in ids]
+    tx.events += [BatchEvent("batch_finished", batch.id, batch.outcome) for batch in complete]
     doomed = dependencies.descendants(tx, "batch", set(ids) - clean)
     return doomed, [(batch.parent_id, batch.outcome) for batch in complete if batch.parent_id]

@@ -6,12 +6,15 @@ from dataclasses import replace
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
 from onward.errors import JobRunning
-from onward.jobs import dependencies, ending, live, queries
+from onward.events import JobEvent
+from onward.jobs import batches, dependencies, ending, live, queries
+from onward.jobs.home import home
 from onward.jobs.queries import Filter
 from onward.jobs.records import JobRecord, State
 
 CHUNK = 2_000
 
+LOCK_FINISHED = Sql("SELECT id FROM onward_history WHERE id IN ids(:ids) ORDER BY id {lock}")
 PURGE = Sql("""
     DELETE FROM onward_history WHERE id IN ids(:ids) RETURNING id, watched, checkpointed
 """)
@@ -20,13 +23,24 @@ PURGE_LINKS = Sql("DELETE FROM onward_links WHERE waiter_id IN ids(:ids) AND kin
 
 
 def delete(tx: Transaction, job_id: int) -> JobRecord:
-    live.lock(tx, [job_id])
-    job = queries.get(tx, job_id)
-    if job.state == State.RUNNING:
-        raise JobRunning(f"job {job_id} is running; cancel it, and delete it once it has stopped")
-    ending.cancel_waiting(tx, [job_id])
-    purge(tx, [job_id])
-    return job
+    batches.lock_before_members(tx, [job_id])
+    # A finished job is not locked until it goes, so a retry or another deletion may come first.
+    while True:
+        _refuse_running(tx, [job_id])
+        job = queries.get(tx, job_id)
+        ending.cancel_waiting(tx, [job_id])
+        if purge(tx, [job_id]):
+            return job
+
+
+def _refuse_running(tx: Transaction, job_ids: list[int]) -> list[int]:
+    """Lock those of the jobs that are unfinished, and return them."""
+    jobs = live.lock(tx, job_ids)
+    for job in jobs:
+        if job.state == State.RUNNING:
+            kind = f"job {job.id} of batch {job.batch_id}" if job.batch_id else f"job {job.id}"
+            raise JobRunning(f"{kind} is running; cancel it, and delete it once it has stopped")
+    return [job.id for job in jobs]
 
 
 def delete_chunk(tx: Transaction, matching: Filter) -> tuple[int, Filter | None]:
@@ -36,9 +50,10 @@ def delete_chunk(tx: Transaction, matching: Filter) -> tuple[int, Filter | None]
     """
     ids = queries.newest_ids(tx, matching, CHUNK)
     rest = replace(matching, before=ids[-1]) if len(ids) == CHUNK else None
-    if matching.state is not None and not matching.state.is_finished:
-        ids = [job.id for job in live.lock(tx, ids) if job.state == matching.state]
     if matching.state is None or not matching.state.is_finished:
+        batches.lock_before_members(tx, ids)
+        if matching.state is not None:
+            ids = [job.id for job in live.lock(tx, ids) if job.state == matching.state]
         ending.cancel_waiting(tx, ids)
     return purge(tx, ids), rest
 
@@ -52,29 +67,37 @@ def delete_all(tx: Transaction, matching: Filter) -> int:
     return total
 
 
-def delete_each(tx: Transaction, job_ids: list[int]) -> bool:
-    """False if one of the jobs is running, in which case the caller must roll back."""
-    for start in range(0, len(job_ids), CHUNK):
-        chunk = job_ids[start : start + CHUNK]
-        if any(job.state == State.RUNNING for job in live.lock(tx, chunk)):
-            return False
-        ending.cancel_waiting(tx, chunk)
-        purge(tx, chunk)
-    return True
+def delete_members(tx: Transaction, job_ids: list[int]) -> None:
+    """Delete jobs of a locked batch, each through the `delete` hook. Raises `JobRunning`."""
+    unfinished = _refuse_running(tx, job_ids)
+    hooks = home(tx).hooks
+    if hooks.wraps("delete"):
+        for job_id in unfinished + tx.column(LOCK_FINISHED, {"ids": job_ids}):
+            hooks.around_job("delete", tx, job_id, delete)
+    else:
+        ending.cancel_waiting(tx, unfinished)
+        purge(tx, job_ids)
 
 
 def purge(tx: Transaction, job_ids: Collection[int]) -> int:
-    """Remove those of the jobs that have finished, with all that is stored about them."""
+    """Remove those of the jobs that have finished, with all that is stored about them.
+
+    Every deletion comes through here.
+    """
     if not job_ids:
         return 0
-    announced = len(tx.events)
-    queries.announce(tx, "job_deleted", job_ids)
+    hooks = home(tx).hooks
+    jobs = []
+    if hooks.wraps("on_deleted") or "job_deleted" in home(tx).events.heard:
+        job_ids = tx.column(LOCK_FINISHED, {"ids": list(job_ids)})
+        jobs = sorted(queries.get_many(tx, job_ids), key=lambda job: job.id)
     rows = tx.execute(PURGE, {"ids": list(job_ids)})
-    gone = {row[0] for row in rows}
-    tx.events[announced:] = [e for e in tx.events[announced:] if getattr(e, "job_id", 0) in gone]
-    tx.execute(PURGE_LINKS, {"ids": list(gone)})
+    tx.execute(PURGE_LINKS, {"ids": [row[0] for row in rows]})
     if checkpointed := [job_id for job_id, _, has_checkpoints in rows if has_checkpoints]:
         tx.execute(PURGE_CHECKPOINTS, {"ids": checkpointed})
     parents = [job_id for job_id, watched, _ in rows if watched]
     ending.cancel_waiting(tx, dependencies.descendants(tx, "job", parents))
-    return len(gone)
+    if jobs:
+        hooks.on_deleted(tx, jobs)
+        tx.events += [JobEvent("job_deleted", j.id, j.task, j.queue, j.attempt) for j in jobs]
+    return len(rows)

@@ -27,21 +27,63 @@ WATCH_FINISHED = Sql("""
 """)
 LOCK_BATCHES = Sql("""
     SELECT id, token, state, failed + cancelled = 0 AND NOT called_off
-    FROM onward_batches WHERE id IN ids(:ids) ORDER BY id {lock}
+    FROM onward_batches WHERE id IN ids(:ids) ORDER BY id DESC {lock}
 """)
-PARENT_OF_BATCH = Sql("SELECT parent_id FROM onward_batches WHERE id = :id")
+# A lock alone would not stop a caller under REPEATABLE READ, which cannot see the new link, from
+# finishing the batch. A write does.
+WATCH_BATCHES = Sql(postgres="UPDATE onward_batches SET total = total WHERE id IN ids(:ids)")
+# All that cannot end before these do.
+HELD_UP_BY = Sql("""
+    SELECT 'batch', parent_id FROM onward_batches WHERE id IN ids(:batches)
+    UNION ALL SELECT 'batch', batch_id FROM onward_jobs WHERE id IN ids(:jobs)
+    UNION ALL SELECT 'batch', waiter_id FROM onward_links
+        WHERE parent_id IN ids(:jobs) AND kind = 'guest'
+    UNION ALL SELECT 'job', waiter_id FROM onward_links
+        WHERE parent_id IN ids(:jobs) AND kind = 'job'
+          AND (SELECT true FROM onward_jobs WHERE id = waiter_id)
+    UNION ALL SELECT 'job', waiter_id FROM onward_links
+        WHERE parent_id IN ids(:batches) AND kind = 'batch'
+          AND (SELECT true FROM onward_jobs WHERE id = waiter_id)
+""")
 LINK = Sql("""
     INSERT INTO onward_links (kind, parent_id, waiter_id, met)
     SELECT * FROM rows(:rows, kind text, parent_id bigint, waiter_id bigint, met boolean) AS given
     WHERE true ON CONFLICT DO NOTHING RETURNING parent_id
 """)
 _UNMET = "parent_id IN ids(:ids) AND kind = :kind AND NOT met"
-MEET = Sql(f"UPDATE onward_links SET met = true WHERE {_UNMET} RETURNING waiter_id")
-WAITERS = Sql(f"""
-    SELECT waiter_id FROM onward_links
-    WHERE {_UNMET} AND (SELECT true FROM onward_jobs WHERE id = waiter_id)
-""")
-TAKE_HOSTS = Sql(f"DELETE FROM onward_links WHERE {_UNMET} RETURNING waiter_id")
+
+
+def _on_unmet(change: str) -> Sql:
+    # Locked on the way, so that a group commit is told of a link that a caller holds and need not
+    # wait for it.
+    locked = f"ctid = ANY (ARRAY(SELECT ctid FROM onward_links WHERE {_UNMET} {{lock}}))"
+    return Sql(
+        postgres=f"{change} WHERE {locked} RETURNING waiter_id",
+        sqlite=f"{change} WHERE {_UNMET} RETURNING waiter_id",
+    )
+
+
+def _descendants(next_links: str) -> str:
+    is_live = "(SELECT true FROM onward_jobs WHERE id = waiter_id)"
+    return f"""
+        WITH RECURSIVE found (job) AS (
+            SELECT waiter_id FROM onward_links WHERE {_UNMET} AND {is_live}
+            UNION SELECT waiter_id FROM found CROSS JOIN {next_links} AND NOT met AND {is_live}
+        )
+        SELECT job FROM found
+    """
+
+
+MEET = _on_unmet("UPDATE onward_links SET met = true")
+TAKE_HOSTS = _on_unmet("DELETE FROM onward_links")
+DESCENDANTS = Sql(
+    # OFFSET keeps it one probe for each job, whatever the statistics say.
+    postgres=_descendants(
+        "LATERAL (SELECT * FROM onward_links WHERE parent_id = job OFFSET 0) AS link "
+        "WHERE kind = 'job'"
+    ),
+    sqlite=_descendants("onward_links WHERE parent_id = job AND kind = 'job'"),
+)
 TAKE_UNMET = Sql("""
     DELETE FROM onward_links WHERE waiter_id = :id AND kind <> 'guest' AND NOT met
     RETURNING kind, parent_id
@@ -80,12 +122,9 @@ def look_up(tx: Transaction, wanted: Sequence[Parents | None], member_of: int | 
         {job_id for parents in distinct for job_id, _ in parents.jobs},
         {batch_id for parents in distinct for batch_id, _ in parents.batches},
     )
-    while member_of is not None:
-        if ("batch", member_of) in known:
-            raise InvalidArgument(
-                f"a job inside batch {member_of} cannot wait for it: neither would ever finish"
-            )
-        member_of = tx.column(PARENT_OF_BATCH, {"id": member_of})[0]
+    if member_of is not None:
+        awaited = {parent for parent, (_, standing) in known.items() if standing == AWAITED}
+        refuse_circle(tx, member_of, awaited)
 
     waits: dict[Parents | None, Wait] = {None: Wait()}
     for parents in distinct:
@@ -102,10 +141,34 @@ def look_up(tx: Transaction, wanted: Sequence[Parents | None], member_of: int | 
     return [waits[parents] for parents in wanted]
 
 
+def refuse_circle(tx: Transaction, batch_id: int, awaited: set[tuple[Kind, int]]) -> None:
+    """A new job has no dependants, so only its joining a batch can close a circle."""
+    seen: set[tuple[Kind, int]] = set()
+    reached: set[tuple[Kind, int]] = {("batch", batch_id)}
+    while awaited and reached:
+        for kind, parent_id in sorted(reached & awaited):
+            raise InvalidArgument(
+                f"batch {batch_id} cannot hold a job that waits for {kind} {parent_id}, which "
+                "cannot end before the batch does: neither would ever finish"
+            )
+        seen |= reached
+        ids = {
+            "jobs": [number for kind, number in reached if kind == "job"],
+            "batches": [number for kind, number in reached if kind == "batch"],
+        }
+        reached = {row for row in tx.execute(HELD_UP_BY, ids) if row[1]} - seen
+
+
 def _lock_parents(
     tx: Transaction, job_ids: set[int], batch_ids: set[int]
 ) -> dict[tuple[Kind, int], tuple[int | None, str]]:
     known: dict[tuple[Kind, int], tuple[int | None, str]] = {}
+    found = tx.execute(LOCK_BATCHES, {"ids": list(batch_ids)}) if batch_ids else []
+    for batch_id, token, state, clean in found:
+        standing = AWAITED if state != "finished" else MET if clean else DOOMED
+        known["batch", batch_id] = token, standing
+    if unfinished := [batch_id for batch_id, _, state, _ in found if state != "finished"]:
+        tx.execute(WATCH_BATCHES, {"ids": unfinished})
     while job_ids:
         for statement in WATCH_LIVE, WATCH_FINISHED:
             for job_id, token, state in tx.execute(statement, {"ids": sorted(job_ids)}):
@@ -117,12 +180,6 @@ def _lock_parents(
         else:
             # A retry may have moved one back between the two statements.
             job_ids = {job.id for job in queries.get_many(tx, job_ids)}
-    found = tx.execute(LOCK_BATCHES, {"ids": list(batch_ids)}) if batch_ids else []
-    for batch_id, token, state, clean in found:
-        known["batch", batch_id] = (
-            token,
-            AWAITED if state != "finished" else MET if clean else DOOMED,
-        )
     return known
 
 
@@ -167,12 +224,9 @@ def satisfy(tx: Transaction, kind: Kind, parent_ids: list[int]) -> None:
 
 def descendants(tx: Transaction, kind: Kind, parent_ids: Collection[int]) -> set[int]:
     """The unfinished jobs that wait for these parents, at any remove."""
-    found: set[int] = set()
-    while parent_ids:
-        parent_ids = set(tx.column(WAITERS, {"kind": kind, "ids": list(parent_ids)})) - found
-        found |= parent_ids
-        kind = "job"
-    return found
+    if not parent_ids:
+        return set()
+    return set(tx.column(DESCENDANTS, {"kind": kind, "ids": list(parent_ids)}))
 
 
 def invite(tx: Transaction, batch_id: int, job_ids: Collection[int]) -> int:

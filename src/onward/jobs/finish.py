@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
 from onward.errors import HookError, JobLost
-from onward.jobs import ending, live, setbacks
+from onward.jobs import batches, ending, live, setbacks
 from onward.jobs.ending import Ending
 from onward.jobs.home import home
 from onward.jobs.records import State
 from onward.jobs.setbacks import Report
 
+LOCK_CLAIMS = Sql("SELECT id, claim FROM onward_jobs WHERE id IN ids(:ids) {skip_locked}")
 SET_PROGRESS = Sql("""
     UPDATE onward_jobs SET progress = given.progress
     FROM rows(:rows, id bigint, progress text) AS given WHERE same_row(onward_jobs, given.id)
@@ -35,7 +36,7 @@ def finish(
         return written
 
     # The hook is told only of jobs that really end here.
-    owned = {(job.id, job.claim) for job in live.lock_free(tx, [row[0] for row in successes])}
+    owned = set(tx.execute(LOCK_CLAIMS, {"ids": [row[0] for row in successes]}))
     endings[State.SUCCEEDED] = [row for row in successes if row[:2] in owned]
     ending_now = {row[:2] for group in endings.values() for row in group}
     if ending_now:
@@ -51,6 +52,7 @@ def require_moved_on(tx: Transaction, hook: str, runs: set[tuple[int, int]]) -> 
 
 def complete(tx: Transaction, job_id: int, claim: int, result: str | None) -> None:
     """End one job with success, from inside its own run."""
+    batches.lock_before_members(tx, [job_id])
     if [job.claim for job in live.lock(tx, [job_id])] != [claim]:
         raise lost(job_id)
     finish(tx, [(job_id, claim, result)], [])

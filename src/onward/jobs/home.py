@@ -13,12 +13,26 @@ class HookChain(Protocol):
     def wraps(self, name: str) -> bool: ...
 
     def insert(
-        self, tx: Transaction, calls: Sequence[Call], standard: Callable[[], list[JobRecord]]
+        self,
+        tx: Transaction,
+        calls: Sequence[Call],
+        standard: Callable[[], list[JobRecord]],
+        batch_id: int | None = None,
     ) -> list[JobRecord]: ...
 
     def around_ids(
         self, name: str, tx: Transaction, job_ids: list[int], standard: Callable[[], None]
     ) -> None: ...
+
+    def around_job(
+        self,
+        name: str,
+        tx: Transaction,
+        job_id: int,
+        standard: Callable[[Transaction, int], JobRecord],
+    ) -> object: ...
+
+    def on_deleted(self, tx: Transaction, jobs: list[JobRecord]) -> None: ...
 
 
 class Home(Protocol):

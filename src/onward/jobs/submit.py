@@ -47,7 +47,7 @@ def submit(
     tx: Transaction, calls: Sequence[Call], *, batch_id: int | None = None, token: int | None = None
 ) -> list[JobRecord]:
     """Store one chunk of calls. The batch, if any, is locked and unfinished."""
-    return home(tx).hooks.insert(tx, calls, lambda: _store(tx, calls, batch_id, token))
+    return home(tx).hooks.insert(tx, calls, lambda: _store(tx, calls, batch_id, token), batch_id)
 
 
 def _store(

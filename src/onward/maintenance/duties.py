@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +12,6 @@ from onward.client.core import Client
 from onward.client.hooks import DeleteBeforeRequest
 from onward.database.effort import Abandoned
 from onward.database.transaction import Transaction
-from onward.errors import DatabaseError
 from onward.jobs import batch_control, schedules
 from onward.jobs.records import State
 from onward.maintenance import leader, retention
@@ -23,8 +23,10 @@ log = logging.getLogger("onward.maintenance")
 T = TypeVar("T")
 
 LARGEST_SWEEP = 5_000
-SMALLEST_SWEEP = 10
+#: After this many failures in a row the leader leaves the cleaning to its next pass.
+MOST_FAILURES = 12
 BATCHES_AT_ONCE = 200
+MOST_EXPIRED = 10_000
 LONGEST_INTERVAL = 30.0
 
 
@@ -41,66 +43,120 @@ class Policy:
         return min(LONGEST_INTERVAL, max(min(periods) / 4, 0.25))
 
 
-class Duties:
+@dataclass
+class Mandate:
     """`term` is None for `app.maintain()`, which row locks alone keep safe beside a leader."""
 
-    def __init__(self, client: Client, policy: Policy, called_off: threading.Event) -> None:
+    called_off: threading.Event
+    term: Term | None = None
+
+
+@dataclass
+class Sweep:
+    """How many jobs the cleaner takes at once."""
+
+    size: int = LARGEST_SWEEP
+
+    def shrink(self) -> None:
+        self.size = max(self.size // 4, 1)
+
+    def grow(self, took: float) -> None:
+        # Twice as many must still fit well within the deadline.
+        if took < leader.TRANSACTION_DEADLINE / 4:
+            self.size = min(self.size * 2, LARGEST_SWEEP)
+
+
+class Duties:
+    def __init__(self, client: Client, policy: Policy, mandate: Mandate, sweep: Sweep) -> None:
         self._client = client
         self._policy = policy
-        self._called_off = called_off
-        self._sweep = LARGEST_SWEEP
-        self.term: Term | None = None
+        self._mandate = mandate
+        self._sweep = sweep
 
     def all(self) -> list[Iterator[None]]:
         """Each duty yields between its transactions, where the leader rests and renews its term."""
         return [self._watch_batches(), self._clean_jobs(), self._clean_batches()]
 
     def _run(self, operation: str, work: Callable[[Transaction], T]) -> T:
-        return leader.bounded(self._client.database, operation, work, self.term, self._called_off)
+        term, called_off = self._mandate.term, self._mandate.called_off
+        return leader.bounded(self._client.database, operation, work, term, called_off)
+
+    def _goes_on_after_failure(self) -> bool:
+        """A leader logs a failure and goes on. `app.maintain()` raises it to its caller."""
+        return self._mandate.term is not None and not self._mandate.called_off.is_set()
 
     def _watch_batches(self) -> Iterator[None]:
-        stalled, expires = self._policy.batch_stalled_after, self._policy.batch_expires_after
-        for duty, age in (batch_control.report_stalled, stalled), (batch_control.expire, expires):
-            work = partial(duty, age=age, limit=BATCHES_AT_ONCE)
-            while self._run("watch unsealed batches", work) == BATCHES_AT_ONCE:
-                yield
+        age = self._policy.batch_stalled_after
+        report = partial(batch_control.report_stalled, age=age, limit=BATCHES_AT_ONCE)
+        while stalled := self._run("report stalled batches", report):
+            for batch_id in stalled:
+                log.warning("batch %d is unsealed, and untouched for %g s", batch_id, age)
+            yield
+        yield from self._expire_batches(self._policy.batch_expires_after)
+
+    def _expire_batches(self, age: float) -> Iterator[None]:
+        find = partial(
+            batch_control.untouched, statement=batch_control.STALLED, age=age, limit=MOST_EXPIRED
+        )
+        # One at a time, so that a batch whose dependant is held or refused stops no other.
+        for batch in self._run("find expired batches", find):
+            expire = partial(batch_control.expire, batch_id=batch.id, age=age)
+            detach = partial(batch_control.detach_members, batch_id=batch.id)
+            try:
+                if self._run("remove an expired batch", expire):
+                    log.warning("batch %d was never sealed, and has been removed", batch.id)
+                    while self._run("detach jobs", detach):
+                        yield
+            except (Abandoned, Exception) as error:
+                if not self._goes_on_after_failure():
+                    raise
+                log.warning("batch %d could not be removed yet: %s", batch.id, reason(error))
+            yield
 
     def _clean_jobs(self) -> Iterator[None]:
-        now = self._client.database.read("read the time", Transaction.now)
+        now = self._run("read the time", Transaction.now)
         kept = self._policy.retention.seconds_by_state()
         # SQLite counts milliseconds, and a job of this one is already past a retention of 0.
         cutoffs = {state: now - seconds + 0.0005 for state, seconds in kept.items()}
         places = dict.fromkeys(cutoffs, retention.START)
+        failures = 0
         while places:
+            size, began = self._sweep.size, time.monotonic()
             try:
-                places = self._run("delete old jobs", partial(self._sweep_once, cutoffs, places))
-            except (Abandoned, DatabaseError) as error:
-                self._sweep = max(self._sweep // 4, SMALLEST_SWEEP)
-                if not self._called_off.is_set():
-                    reason = str(error) or "it passed its deadline"
-                    log.warning(
-                        "the cleaner will go on with %d jobs at once: %s", self._sweep, reason
+                sweep = partial(self._sweep_once, cutoffs, places, size)
+                places, failures = self._run("delete old jobs", sweep), 0
+                self._sweep.grow(time.monotonic() - began)
+            except (Abandoned, Exception) as error:
+                self._sweep.shrink()
+                failures += 1
+                if failures == MOST_FAILURES or not self._goes_on_after_failure():
+                    raise
+                log.warning("the cleaner failed with %d jobs at once: %s", size, reason(error))
+                if size == 1:
+                    # A job that a hook refuses must not shield all that are behind it.
+                    step = partial(
+                        retention.sweep_jobs, cutoffs=cutoffs, limit=1, places=places, spare=True
                     )
-                raise
-            self._sweep = min(self._sweep * 2, LARGEST_SWEEP)
+                    yield
+                    _, places = self._run("pass over a job", step)
             yield
 
     def _sweep_once(
-        self, cutoffs: dict[State, float], places: dict[State, Place], tx: Transaction
+        self, cutoffs: dict[State, float], places: dict[State, Place], size: int, tx: Transaction
     ) -> dict[State, Place]:
         remaining = None
 
         def standard() -> int:
             nonlocal remaining
-            deleted, remaining = retention.sweep_jobs(tx, cutoffs, self._sweep, places)
+            deleted, remaining = retention.sweep_jobs(tx, cutoffs, size, places)
             return deleted
 
         instants = {state: checks.moment(cutoff) for state, cutoff in cutoffs.items()}
-        request = DeleteBeforeRequest(instants, self._sweep)
+        request = DeleteBeforeRequest(instants, size)
         deleted = self._client.hooks.around_count("delete_before", tx, request, standard)
         if remaining is None:
             # A hook has replaced the sweep, and only its count says whether more is left.
-            return places if deleted >= self._sweep else {}
+            return places if deleted >= size else {}
         return remaining
 
     def _clean_batches(self) -> Iterator[None]:
@@ -108,7 +164,7 @@ class Duties:
         kept = self._policy.retention.seconds_by_state().get(State.SUCCEEDED)
         if kept is None:
             return
-        cutoff = self._client.database.read("read the time", Transaction.now) - kept + 0.0005
+        cutoff = self._run("read the time", Transaction.now) - kept + 0.0005
         after: int | None = 0
         while after is not None:
             sweep = partial(
@@ -116,3 +172,9 @@ class Duties:
             )
             after = self._run("delete old batches", sweep)
             yield
+
+
+def reason(error: BaseException) -> str:
+    if isinstance(error, Abandoned):
+        return "it passed its deadline or the leader's term"
+    return f"{type(error).__name__}: {error}"

@@ -26,7 +26,7 @@ TAKE_OFFICE = Sql(f"""
     WHERE id = 1 AND {_VACANT} RETURNING term
 """)
 RENEW = Sql("""
-    UPDATE onward_leader SET expires_at = {now} + :length
+    UPDATE onward_leader SET worker_id = :worker, expires_at = {now} + :length
     WHERE id = 1 AND term = :term RETURNING term
 """)
 FENCE = Sql(

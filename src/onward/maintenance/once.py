@@ -3,11 +3,12 @@
 import threading
 
 from onward.client.core import Client
+from onward.database import bridge
 from onward.database.effort import REPEATABLE, Abandoned
 from onward.errors import DatabaseUnavailable
 from onward.jobs import due, gates
 from onward.maintenance import leader
-from onward.maintenance.duties import Duties, Policy
+from onward.maintenance.duties import Duties, Mandate, Policy, Sweep
 from onward.maintenance.observer import Observer
 from onward.maintenance.ticks import Ticker
 
@@ -16,9 +17,18 @@ class Maintainer:
     def __init__(self, client: Client, policy: Policy) -> None:
         self._client = client
         self._ticker = Ticker(client)
-        self._duties = Duties(client, policy, threading.Event())
+        self._policy = policy
+        self._sweep = Sweep()
 
     def maintain(self) -> None:
+        called_off = threading.Event()
+        try:
+            bridge.off_loop(self._pass, Mandate(called_off))
+        finally:
+            # A cancelled caller leaves the pass on its thread, where this ends it.
+            called_off.set()
+
+    def _pass(self, mandate: Mandate) -> None:
         database = self._client.database
         # One look cannot time a silence, so it rescues only from workers that are certainly dead.
         Observer(self._client, None).look(0, None, REPEATABLE)
@@ -27,7 +37,7 @@ class Maintainer:
             pass
         database.run("open gates", gates.call_next_in_line, effort=REPEATABLE)
         errors: list[Exception] = []
-        for duty in self._duties.all():
+        for duty in Duties(self._client, self._policy, mandate, self._sweep).all():
             try:
                 for _ in duty:
                     pass

@@ -42,9 +42,12 @@ def _reported_on(batch_id: str) -> str:
 
 
 def _awaited(kind: str, parent_id: str) -> str:
+    # A failed dependant may yet be retried, and will then read its parents' results.
     return f"""(
         SELECT true FROM onward_links WHERE parent_id = {parent_id} AND kind = '{kind}'
-        AND (SELECT true FROM onward_jobs WHERE id = waiter_id) LIMIT 1
+        AND ((SELECT true FROM onward_jobs WHERE id = waiter_id)
+             OR (SELECT it.state = 'failed' FROM onward_history AS it WHERE it.id = waiter_id))
+        LIMIT 1
     ) IS NOT NULL"""
 
 
@@ -85,15 +88,23 @@ START: Place = (0.0, 0)
 
 
 def sweep_jobs(
-    tx: Transaction, cutoffs: dict[State, float], limit: int, places: dict[State, Place]
+    tx: Transaction,
+    cutoffs: dict[State, float],
+    limit: int,
+    places: dict[State, Place],
+    *,
+    spare: bool = False,
 ) -> tuple[int, dict[State, Place]]:
-    """Look at up to `limit` old jobs. Returns the number deleted, and where to go on."""
+    """Delete up to `limit` old jobs, or with `spare` step over them.
+
+    Returns the number deleted, and where to go on.
+    """
     deleted = 0
     remaining = dict(places)
     for state, (since, passed) in places.items():
         bounds = {"since": since, "passed": passed, "cutoff": cutoffs[state], "limit": limit}
         old = tx.execute(_old_jobs(state), bounds)
-        doomed = _unneeded(tx, old)
+        doomed = set() if spare else _unneeded(tx, old)
         deleted += delete.purge(tx, doomed)
         if len(old) == limit:
             last = old[-1][1]
@@ -136,5 +147,5 @@ def sweep_batches(tx: Transaction, cutoff: float, limit: int, after: int) -> int
     rows = tx.execute(OLD_BATCHES, {"cutoff": cutoff, "limit": limit, "after": after})
     empty = {batch_id for batch_id, is_empty, _ in rows if is_empty}
     if unneeded := empty - needed_batches(tx, empty):
-        tx.execute(batch_control.REMOVE, {"ids": list(unneeded)})
+        batch_control.remove(tx, list(unneeded))
     return rows[-1][0] if len(rows) == limit and rows[-1][2] else None

@@ -11,7 +11,7 @@ from onward.database.signals import MISSED
 from onward.errors import DatabaseError, DatabaseUnavailable
 from onward.jobs import messages
 from onward.maintenance import leader
-from onward.maintenance.duties import Duties, Policy
+from onward.maintenance.duties import Duties, Mandate, Policy, Sweep, reason
 from onward.maintenance.observer import Observer
 from onward.maintenance.ticks import Ticker
 from onward.worker.loop import Loop
@@ -74,29 +74,30 @@ class Leadership(Loop):
         self._client = client
         self._policy = policy
         self._presence = presence
-        self._duties = Duties(client, policy, self.stopped)
+        self._mandate = Mandate(self.stopped)
+        self._duties = Duties(client, policy, self._mandate, Sweep())
         self._under_way: list[Iterator[None]] = []
         self._next_pass_at = 0.0
 
     def turn(self) -> float:
-        duties = self._duties
-        had_term = duties.term is not None
-        duties.term = leader.seek_office(
-            self._client.database, self._presence.id, duties.term, self.effort
+        mandate = self._mandate
+        had_term = mandate.term is not None
+        mandate.term = leader.seek_office(
+            self._client.database, self._presence.id, mandate.term, self.effort
         )
-        if duties.term is None:
+        if mandate.term is None:
             self._under_way.clear()
             return min(leader.RENEW_EVERY, self._policy.interval)
         if not had_term:
             log.debug(
-                "worker %d leads maintenance, in term %d", self._presence.id, duties.term.number
+                "worker %d leads maintenance, in term %d", self._presence.id, mandate.term.number
             )
         began = time.monotonic()
         if not self._under_way and began >= self._next_pass_at:
-            self._under_way = duties.all()
+            self._under_way = self._duties.all()
             self._next_pass_at = began + self._policy.interval
         if not self._under_way:
-            return min(duties.term.began + leader.RENEW_EVERY, self._next_pass_at) - began
+            return min(mandate.term.began + leader.RENEW_EVERY, self._next_pass_at) - began
         self._take_a_step()
         return min((time.monotonic() - began) * REST, leader.RENEW_EVERY)
 
@@ -109,8 +110,6 @@ class Leadership(Loop):
             pass
         except (Abandoned, DatabaseError) as error:
             if not self.stopped.is_set():
-                log.warning(
-                    "a maintenance transaction was rolled back: %s", str(error) or "deadline"
-                )
+                log.warning("a maintenance transaction was rolled back: %s", reason(error))
         except Exception:
             log.exception("a maintenance transaction was rolled back")

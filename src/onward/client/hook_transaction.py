@@ -1,0 +1,69 @@
+"""An operation's transaction, as one hook may use it."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, Self, TypeVar
+
+from onward.database.transaction import Transaction
+from onward.errors import HookError, InvalidArgument
+
+T = TypeVar("T")
+
+_START = r"(?:\s|;|--[^\n]*\n|/\*.*?\*/)*+"
+_FLAGS = re.IGNORECASE | re.DOTALL
+_ENDS_TRANSACTION = re.compile(_START + r"(?:ABORT|BEGIN|COMMIT|END|ROLLBACK|START)\b", _FLAGS)
+_RETURNS_TO_SAVEPOINT = re.compile(_START + r"ROLLBACK\s+(?:(?:TRANSACTION|WORK)\s+)?TO\b", _FLAGS)
+
+
+class HookTransaction:
+    """The operation's transaction. Raise to undo it. Onward's calls take it as `connection=`."""
+
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+        self._is_open = True
+        self._failure: BaseException | None = None
+        self._can_recover = False
+        #: "sqlite" or "postgres".
+        self.dialect = tx.dialect.name
+
+    def execute(
+        self, sql: str, parameters: Mapping[str, Any] | None = None
+    ) -> list[tuple[Any, ...]]:
+        """Run one statement with `:name` parameters, and return its rows.
+
+        If it fails, so does the operation, unless the hook rolls back to a savepoint of its own.
+        """
+        if not isinstance(parameters, Mapping | None):
+            raise InvalidArgument(
+                f"tx.execute() takes a dict for its :name parameters, not {parameters!r:.200}"
+            )
+        if _RETURNS_TO_SAVEPOINT.match(sql):
+            if self._can_recover:
+                self._failure = None
+        elif _ENDS_TRANSACTION.match(sql):
+            raise HookError("a hook cannot begin or end its transaction; raise to undo it")
+        return self._attempt(lambda: self._tx.execute_text(sql, parameters or {}), recoverable=True)
+
+    def join(self, work: Callable[[Transaction], T]) -> T:
+        """How Onward runs a call that was given this as its `connection=`."""
+        return self._attempt(lambda: work(self._tx))
+
+    def _attempt(self, action: Callable[[], T], *, recoverable: bool = False) -> T:
+        if not self._is_open:
+            raise HookError("a hook's tx and call_next are of no use once it has returned")
+        if self._failure is not None:
+            raise self._failure
+        try:
+            return action()
+        except BaseException as error:
+            self._failure, self._can_recover = error, recoverable
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        self._is_open = False
+        # What failed may be half done, and on PostgreSQL has spoilt the transaction.
+        if kind is None and self._failure is not None:
+            raise self._failure
