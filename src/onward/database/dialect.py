@@ -32,6 +32,8 @@ class Fault(Enum):
     BUSY = auto()
     #: The connection is gone, or none could be made.
     LOST = auto()
+    #: The disk is full or failing. No one job is to blame, and only an operator can help.
+    FULL = auto()
     #: Trying again would not help.
     REFUSED = auto()
 

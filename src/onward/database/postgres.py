@@ -17,6 +17,7 @@ from onward.database.url import Location
 _BUSY_STATES = ("40001", "40P01", "55P03", "57014")
 # Connection faults, shutdowns, too many connections, idle timeouts, and a primary turned standby.
 _LOST_STATES = ("08", "57P", "53300", "25P03", "25006")
+_DISK_STATES = ("53100", "58030")
 # A failed connection has no SQLSTATE, only libpq's text.
 _HOPELESS = re.compile(
     r"does not exist|authentication failed|no password supplied|pg_hba|no such database"
@@ -98,6 +99,8 @@ class Postgres(Dialect):
             return Fault.LOST if lost else Fault.REFUSED
         if error.sqlstate in _BUSY_STATES:
             return Fault.BUSY
+        if error.sqlstate in _DISK_STATES:
+            return Fault.FULL
         return Fault.LOST if error.sqlstate.startswith(_LOST_STATES) else Fault.REFUSED
 
     def exclude(self, tx: Transaction, purpose: str) -> None:

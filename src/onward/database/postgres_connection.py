@@ -1,10 +1,9 @@
 """Onward's own connections to PostgreSQL."""
 
 import os
-import select
 import time
-from collections.abc import Generator
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -12,7 +11,8 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from onward.database.dialect import Mode
-from onward.database.effort import Abandoned, Effort
+from onward.database.effort import Effort
+from onward.database.postgres_wire import BRIEF, Wire
 from onward.database.sql import Row, Style
 
 _CONNECT_DEFAULTS = {
@@ -28,6 +28,7 @@ _SETTINGS = {
     "enable_seqscan": "off",
     "enable_sort": "off",
     "enable_bitmapscan": "off",
+    "enable_memoize": "off",
     "jit": "off",
     "plan_cache_mode": "force_generic_plan",
     "extra_float_digits": "3",
@@ -41,36 +42,6 @@ _FOR_SESSION = "SET default_transaction_isolation = 'read committed';" + "".join
 _FOR_TRANSACTION = "BEGIN ISOLATION LEVEL READ COMMITTED;" + "".join(
     f"SET LOCAL {name} = '{value}';" for name, value in _SETTINGS.items()
 )
-_BRIEF = Effort(silence=5.0)
-
-
-class _Silent(psycopg.OperationalError):
-    pass
-
-
-class _Watched(psycopg.Connection[Row]):
-    """psycopg would wait for ever on a connection that goes silent without closing."""
-
-    effort = _BRIEF
-
-    def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
-        return super().wait(self._watch(gen), *args, **kwargs)
-
-    def _watch(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
-        heard = time.monotonic()
-        try:
-            wanted = next(steps)
-            while True:
-                ready = yield wanted
-                if ready:
-                    heard = time.monotonic()
-                elif self.effort.is_over():
-                    raise Abandoned
-                elif time.monotonic() - heard > self.effort.silence:
-                    raise _Silent(f"no reply from the database for {self.effort.silence:g} s")
-                wanted = steps.send(ready)
-        except StopIteration as end:
-            return end.value
 
 
 class PostgresConnection:
@@ -80,19 +51,17 @@ class PostgresConnection:
     def __init__(self, url: str) -> None:
         options: dict[str, Any] = _CONNECT_DEFAULTS | conninfo_to_dict(url)
         options["client_encoding"] = "UTF8"
-        self.raw = _Watched.connect(autocommit=True, prepare_threshold=None, **options)
-        self._cursor = psycopg.RawCursor(self.raw)
+        self.raw: psycopg.Connection[Row] = psycopg.connect(autocommit=True, **options)
+        self._wire = Wire(self.raw)
         self._begin = ""
-        self._single = False
-        self._readable = select.poll()
-        self._readable.register(self.raw.fileno(), select.POLLIN)
+        self._single = self._writes = False
         try:
             # A pooler makes up the backend id that it announces.
             self.pooled = self.execute("SELECT pg_backend_pid()") != [(self.raw.info.backend_pid,)]
             if not self.pooled:
-                self._command(_FOR_SESSION)
-                self.raw.prepare_threshold = 1
-                self.raw.prepared_max = 256
+                self._wire.command(_FOR_SESSION)
+                self._wire.prepares = True
+                self._wire.is_served = partial(_is_served, url, self.raw.info.backend_pid)
         except BaseException:
             self.close()
             raise
@@ -100,16 +69,12 @@ class PostgresConnection:
     def execute(self, text: str, values: Any = None) -> list[Row]:
         if self._begin:
             begin, self._begin = self._begin, ""
-            self._command(begin)
+            self._wire.command(begin)
         self.committing = self._single
-        cursor = self._cursor.execute(text, values or None)
-        return cursor.fetchall() if cursor.rownumber is not None else []
-
-    def _command(self, text: str) -> None:
-        self._cursor.execute(text, prepare=False)
+        return self._wire.execute(text, values or ())
 
     def begin(self, mode: Mode, effort: Effort) -> None:
-        self.raw.effort = effort
+        self._wire.effort = effort
         self.committing = False
         self._writes = mode is not Mode.READ
         self._begin = _FOR_TRANSACTION if self.pooled else "BEGIN;" if mode is Mode.WRITE else ""
@@ -127,7 +92,7 @@ class PostgresConnection:
             raise psycopg.errors.InFailedSqlTransaction("a hook swallowed a failed statement")
         if status != TransactionStatus.IDLE:
             self.committing = self._writes
-            self._command("COMMIT")
+            self._wire.command("COMMIT")
 
     def rollback(self) -> None:
         status = self.raw.pgconn.transaction_status
@@ -137,13 +102,13 @@ class PostgresConnection:
                 self.raw.cancel_safe(timeout=2)
             self.close()
         elif status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
-            self.raw.effort = _BRIEF
-            self._command("ROLLBACK")
+            self._wire.effort = BRIEF
+            self._wire.command("ROLLBACK")
 
     def usable(self) -> bool:
         # An idle connection has something to read only if the server has hung up.
         idle = self.raw.pgconn.transaction_status == TransactionStatus.IDLE
-        return idle and not self._readable.poll(0)
+        return idle and not self._wire.has_unasked_input()
 
     def close(self) -> None:
         self.raw.close()
@@ -155,10 +120,17 @@ class PostgresConnection:
         self.raw.pgconn.finish()
 
 
+def _is_served(url: str, backend: int) -> bool | None:
+    with suppress(psycopg.Error), closing(PostgresConnection(url)) as second:
+        second._wire.is_served = None
+        waits = second.execute(f"SELECT wait_event_type FROM pg_stat_get_activity({backend})")
+        return waits not in ([], [("Client",)])
+    return None
+
+
 class _Session:
     def __init__(self, connection: PostgresConnection, statement: str) -> None:
         self._connection = connection
-        connection.raw.prepare_threshold = None
         try:
             connection.execute(statement)
         except BaseException:
@@ -171,8 +143,6 @@ class _Session:
 
 class Listener(_Session):
     def __init__(self, connection: PostgresConnection, channel: str) -> None:
-        self._arrived: list[str] = []
-        connection.raw.add_notify_handler(lambda notice: self._arrived.append(notice.payload))
         super().__init__(connection, f"LISTEN {channel}")
 
     def fileno(self) -> int:
@@ -181,7 +151,7 @@ class Listener(_Session):
     def read(self) -> list[str]:
         libpq = self._connection.raw.pgconn
         libpq.consume_input()
-        messages, self._arrived = self._arrived, []
+        messages = []
         while notice := libpq.notifies():
             messages.append(notice.extra.decode())
         return messages

@@ -70,14 +70,17 @@ VERSION_1 = [
     """),
     Sql("CREATE INDEX onward_jobs_batch ON onward_jobs (batch_id, id) WHERE batch_id IS NOT NULL"),
     Sql("CREATE INDEX onward_jobs_report ON onward_jobs (reports_on) WHERE reports_on IS NOT NULL"),
-    # The default waits for a fifth of the table to be dead, which is late for a queue.
+    # By default vacuum waits for a fifth of the table to be dead, which is late for a queue. Half
+    # of each page is left for the version that the claim writes.
     Sql(
         postgres="""
         ALTER TABLE onward_jobs SET (
-            autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 10000
+            autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 10000,
+            fillfactor = 48
         )
     """
     ),
+    Sql(postgres="ALTER INDEX {schema}.onward_jobs_pkey SET (fillfactor = 48)"),
     # Finished jobs.
     Sql(f"""
         CREATE TABLE onward_history (

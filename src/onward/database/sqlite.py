@@ -30,6 +30,7 @@ OLDEST_VERSION = (3, 35)
 BUSY_SLICE = 0.02
 BUSY_TIMEOUT = 5.0
 _BUSY_CODES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
+_DISK_CODES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
 class _WriterBusy(sqlite3.OperationalError):
@@ -87,6 +88,8 @@ class Sqlite(Dialect):
     def classify(self, error: BaseException) -> Fault | None:
         if not isinstance(error, sqlite3.Error):
             return None
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DISK_CODES:
+            return Fault.FULL
         return Fault.BUSY if _is_busy(error) else Fault.REFUSED
 
     def exclude(self, tx: Transaction, purpose: str) -> None:

@@ -1,6 +1,8 @@
 """Ending jobs: the move to history, and all that follows from it, in the same transaction."""
 
 from collections.abc import Collection, Sequence
+from operator import itemgetter
+from typing import Any
 
 from onward.database.sql import Row, Sql
 from onward.database.transaction import Transaction
@@ -38,23 +40,23 @@ _INTO_HISTORY = f"""
     SELECT {", ".join(f"job.{column}" for column in _ARCHIVED)},
            result, CAST(:state AS text), {{now}}
 """
-_GIVEN = "rows(:rows, id bigint, claim bigint, result text) AS given"
+_GIVEN = "rows(:spans, low bigint, high bigint, claim bigint, result text) AS given"
+_OWNED = "job.id BETWEEN given.low AND given.high AND job.claim = given.claim"
 _RETURNING = "RETURNING id, batch_id, watched, gates"
 ARCHIVE = Sql(
     postgres=f"""
         WITH job AS (
-            DELETE FROM onward_jobs USING {_GIVEN}, LATERAL (
-                SELECT ctid AS address FROM onward_jobs
-                WHERE id = given.id AND claim = given.claim {{skip_locked}}
+            DELETE FROM onward_jobs USING (SELECT * FROM {_GIVEN} OFFSET 0) AS given, LATERAL (
+                SELECT ctid AS address FROM onward_jobs AS job WHERE {_OWNED} {{skip_locked}}
             ) AS owned
             WHERE onward_jobs.ctid = owned.address
-            RETURNING onward_jobs.*, given.result
+            RETURNING {", ".join(f"onward_jobs.{column}" for column in _ARCHIVED)}, given.result
         )
         {_INTO_HISTORY} FROM job {_RETURNING}
     """,
     sqlite=f"""
-        {_INTO_HISTORY} FROM {_GIVEN} CROSS JOIN onward_jobs AS job
-        WHERE job.id = given.id AND job.claim = given.claim {_RETURNING}
+        WITH given AS MATERIALIZED (SELECT * FROM {_GIVEN})
+        {_INTO_HISTORY} FROM given CROSS JOIN onward_jobs AS job WHERE {_OWNED} {_RETURNING}
     """,
 )
 REMOVE_ARCHIVED = Sql(sqlite="DELETE FROM onward_jobs WHERE id IN ids(:ids)")
@@ -84,13 +86,26 @@ def cancel_waiting(tx: Transaction, job_ids: Collection[int]) -> None:
 
 
 def _archive(tx: Transaction, state: State, endings: Sequence[Ending]) -> list[Row]:
-    ended = tx.execute(ARCHIVE, {"rows": endings, "state": state.value}) if endings else []
+    ended = tx.execute(ARCHIVE, {"spans": _spans(endings), "state": state.value}) if endings else []
     if ended:
         ids = [row[0] for row in ended]
         tx.execute(REMOVE_ARCHIVED, {"ids": ids})
         messages.signal_ended(tx, "job", ids)
         queries.announce(tx, _EVENTS[state], ids)
     return ended
+
+
+def _spans(endings: Sequence[Ending]) -> list[list[Any]]:
+    """Neighbours that end alike, as ranges of ids. A range costs one descent of the index."""
+    spans: list[list[Any]] = []
+    span: list[Any] = [0, -1, 0, None]
+    for job_id, claim, result in sorted(endings, key=itemgetter(0)):
+        if job_id == span[1] + 1 and claim == span[2] and result == span[3]:
+            span[1] = job_id
+        else:
+            span = [job_id, job_id, claim, result]
+            spans.append(span)
+    return spans
 
 
 def _follow_up(tx: Transaction, state: State, ended: list[Row]) -> set[int]:

@@ -53,6 +53,8 @@ class Claimer(Loop):
     ) -> None:
         super().__init__(context)
         self.drained = threading.Event()
+        #: Keeps a burst going while a worker that looks dead holds jobs.
+        self.expects_rescue: Callable[[], bool] = lambda: False
         self._client = client
         self._burst = settings.burst
         self._held = held
@@ -277,6 +279,9 @@ class Claimer(Loop):
         self._doubtful = {n: it for n, it in self._doubtful.items() if now - it[1] < DOUBT_FOR}
 
     def _end_burst(self, wait: float) -> float:
+        if self.expects_rescue():
+            self._looked_everywhere = False
+            return min(wait, 0.1)
         if not self._looked_everywhere:
             self._looked_everywhere = True
             self._agenda.look_everywhere()
