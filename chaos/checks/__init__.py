@@ -1,0 +1,34 @@
+"""The checker. A check takes the evidence, and yields a sentence for each broken promise."""
+
+from collections.abc import Callable, Iterator
+
+from chaos.checks import batches, flow, jobs, ownership
+from chaos.evidence import Evidence
+
+CHECKS: list[Callable[[Evidence], Iterator[str]]] = [
+    jobs.none_lost,
+    jobs.none_invented,
+    jobs.none_stuck,
+    jobs.each_ends_as_it_should,
+    jobs.none_starts_early,
+    jobs.no_process_gives_up,
+    ownership.no_stale_write_accepted,
+    ownership.runs_do_not_overlap,
+    ownership.no_rerun_without_cause,
+    ownership.effects_happen_once,
+    batches.counts_add_up,
+    batches.right_callbacks_once,
+    batches.no_callback_early,
+    flow.limits_hold,
+    flow.rates_hold,
+    flow.unique_keys_hold,
+    flow.newest_debounced_call_runs,
+    flow.paused_queues_start_nothing,
+    flow.each_tick_stored_once,
+]
+
+
+def check(evidence: Evidence) -> dict[str, list[str]]:
+    """The violations that each check found, by its name. Checks that passed are left out."""
+    found = {one.__name__: list(one(evidence)) for one in CHECKS}
+    return {name: violations for name, violations in found.items() if violations}

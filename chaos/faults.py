@@ -1,0 +1,149 @@
+"""The faults: which, where and when is drawn from the seed."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from random import Random
+
+from chaos import shop
+from chaos.fleet import Slot
+from chaos.record import DATABASE
+from chaos.settings import PRODUCERS, Settings
+from rig import Postgres
+
+# Each kind, with its weight and whom it strikes: workers, producers or the database.
+_ANYWHERE = [
+    ("kill", 18, "worker"),
+    ("kill", 6, "producer"),
+    ("terminate", 10, "worker"),
+    ("freeze", 9, "worker"),
+    ("stall", 10, "worker"),
+    ("stall", 3, "producer"),
+]
+_SQLITE = [*_ANYWHERE, ("hold_write_lock", 0.5, DATABASE)]
+_POSTGRES = [
+    *_ANYWHERE,
+    ("cut", 8, "worker"),
+    ("cut", 3, "producer"),
+    ("partition", 6, "worker"),
+    ("silence", 3, "worker"),
+    ("drop_reply", 14, "worker"),
+    ("drop_reply", 6, "producer"),
+    ("drop_request", 3, "worker"),
+    ("drop_request", 2, "producer"),
+    ("restart", 2.5, DATABASE),
+]
+# Commits, and the statements that commit by themselves: a claim and an enqueue.
+_PATTERNS = {"worker": [b"COMMIT", b"state = 'running'"], "producer": [b"COMMIT", b"INSERT INTO"]}
+TRAP_WAIT = 3.0
+
+
+@dataclass(frozen=True)
+class Planned:
+    kind: str
+    target: str
+    #: The share of the orders after which it strikes.
+    mark: float
+    #: From 0 to 1: decides its length, or which variety it is.
+    roll: float
+
+
+def plan(settings: Settings, url: str) -> list[Planned]:
+    """Every kind comes once, if there is room, and the rest in proportion to their weights."""
+    random = Random(f"{settings.seed}/faults")
+    table = _SQLITE if shop.is_sqlite(url) else _POSTGRES
+    rest = max(settings.faults - len(table), 0)
+    total = sum(weight for _, weight, _ in table)
+    chosen = table + [row for row in table for _ in range(int(rest * row[1] / total))]
+    chosen += random.choices(_ANYWHERE, k=max(settings.faults - len(chosen), 0))
+    random.shuffle(chosen)
+    slots = {"worker": settings.workers, "producer": PRODUCERS}
+    return [
+        Planned(
+            kind,
+            f"{role}{random.randrange(slots[role])}" if role in slots else role,
+            0.05 + 0.9 * place / settings.faults,
+            random.random(),
+        )
+        for place, (kind, _, role) in enumerate(chosen[: settings.faults])
+    ]
+
+
+class Saboteur:
+    """Has a method for each kind of fault, which returns when that fault is over."""
+
+    def __init__(self, url: str, server: Postgres | None, lease: float) -> None:
+        self._url = url
+        self._server = server
+        self._lease = lease
+
+    def inflict(self, fault: Planned, slot: Slot | None) -> None:
+        method: Callable[..., None] = getattr(self, fault.kind)
+        method(*([slot] if slot else []), fault.roll)
+
+    def kill(self, slot: Slot, roll: float) -> None:
+        slot.kill()
+        slot.start(namesake=roll < 0.5)
+
+    def terminate(self, slot: Slot, roll: float) -> None:
+        """A rolling deploy: the successor boots while the old worker is still stopping."""
+        slot.terminate()
+        slot.start(namesake=roll < 0.5)
+
+    def stall(self, slot: Slot, roll: float) -> None:
+        """A freeze too short to cost a worker its jobs, perhaps in mid-transaction."""
+        slot.freeze()
+        time.sleep(self._lease * (0.02 + 0.15 * roll))
+        slot.thaw()
+
+    def freeze(self, slot: Slot, roll: float) -> None:
+        """A freeze past the lease, so that the worker wakes up with stale claims."""
+        self.freeze_for_rescue(slot)
+        time.sleep(self._lease + 0.5 + roll)
+        slot.thaw()
+
+    def freeze_for_rescue(self, slot: Slot) -> None:
+        if not shop.is_sqlite(self._url):
+            return slot.freeze()
+        # Frozen with SQLite's one write lock, it would keep everyone from taking its jobs.
+        with closing(shop.connect(self._url)) as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            slot.freeze()
+
+    def hold_write_lock(self, roll: float) -> None:
+        """A write by the application that outlasts the lease, and must cost nobody a job."""
+        with closing(shop.connect(self._url)) as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            time.sleep(self._lease + roll)
+
+    def restart(self, roll: float) -> None:
+        assert self._server
+        self._server.restart("immediate" if roll < 0.5 else "fast")
+
+    def cut(self, slot: Slot, roll: float) -> None:
+        assert slot.proxy
+        slot.proxy.cut()
+
+    def partition(self, slot: Slot, roll: float) -> None:
+        """The worker lives on, out of reach for long enough to lose its jobs."""
+        assert slot.proxy
+        slot.proxy.refuse()
+        slot.proxy.cut()
+        time.sleep(self._lease * (0.25 + 0.4 * roll))
+        slot.proxy.refuse(False)
+
+    def silence(self, slot: Slot, roll: float) -> None:
+        assert slot.proxy
+        slot.proxy.swallow()
+        time.sleep(self._lease * (0.2 + 0.5 * roll))
+        slot.proxy.cut()
+
+    def drop_reply(self, slot: Slot, roll: float) -> None:
+        assert slot.proxy
+        patterns = _PATTERNS[slot.name.rstrip("0123456789")]
+        slot.proxy.drop_reply(patterns[int(roll * len(patterns))]).wait(TRAP_WAIT)
+
+    def drop_request(self, slot: Slot, roll: float) -> None:
+        assert slot.proxy
+        slot.proxy.drop_request(b"COMMIT").wait(TRAP_WAIT)

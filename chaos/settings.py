@@ -1,0 +1,19 @@
+"""The size and shape of a run."""
+
+import msgspec
+
+PRODUCERS = 2
+PAUSED_QUEUE = "side"
+
+
+class Settings(msgspec.Struct, frozen=True):
+    seed: int = 1
+    faults: int = 200
+    #: Plain jobs, and batches. Jobs that use the other features come on top.
+    jobs: int = 100_000
+    batches: int = 2_000
+    #: How long the work is spread over. A slow machine takes longer.
+    seconds: float = 80.0
+    workers: int = 4
+    lease: float = 3.0
+    unfenced: bool = False

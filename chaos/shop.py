@@ -1,0 +1,41 @@
+"""The application's side of the database: its own connections, and a table of effects."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+# No key, so that an effect which happens twice shows.
+CREATE_EFFECTS = "CREATE TABLE effects (ticket text, item integer)"
+
+
+def is_sqlite(url: str) -> bool:
+    return url.startswith("sqlite")
+
+
+def connect(url: str) -> Any:
+    if is_sqlite(url):
+        return sqlite3.connect(url.removeprefix("sqlite:///"), 30, isolation_level="IMMEDIATE")
+    import psycopg
+
+    return psycopg.connect(url)
+
+
+def driver_error(url: str) -> type[Exception]:
+    if is_sqlite(url):
+        return sqlite3.OperationalError
+    import psycopg
+
+    return psycopg.OperationalError
+
+
+@contextmanager
+def transaction(url: str) -> Iterator[Any]:
+    with closing(connect(url)) as connection:
+        yield connection
+        connection.commit()
+
+
+def add_effect(connection: Any, ticket: str, item: int) -> None:
+    marks = "?, ?" if isinstance(connection, sqlite3.Connection) else "%s, %s"
+    connection.execute(f"INSERT INTO effects VALUES ({marks})", (ticket, item))

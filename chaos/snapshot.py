@@ -1,0 +1,114 @@
+"""What the database holds at the end, as the public interface shows it."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from chaos import shop
+from onward import App, Batch, Job
+
+PAGE = 10_000
+
+
+class JobRow(msgspec.Struct, gc=False):
+    id: int
+    #: None for a schedule's tick.
+    ticket: str | None
+    state: str
+    queue: str = "default"
+    attempt: int = 1
+    #: The name of the run that ended it with success.
+    result: str | None = None
+    batch_id: int | None = None
+    schedule: str | None = None
+    created_at: float = 0.0
+    started_at: float = 0.0
+    finished_at: float = 0.0
+    last_error: str = ""
+
+    def __str__(self) -> str:
+        return f"job {self.id} ({self.ticket or self.schedule})"
+
+
+class BatchRow(msgspec.Struct, gc=False):
+    id: int
+    name: str
+    #: State, total, succeeded, failed and cancelled.
+    counts: tuple[str, int, int, int, int]
+    finished_at: float = 0.0
+
+    @property
+    def state(self) -> str:
+        """As a job's would be: "succeeded", "failed" or "cancelled" once it has finished."""
+        state, _, _, failed, cancelled = self.counts
+        if state != "finished":
+            return state
+        return "failed" if failed else "cancelled" if cancelled else "succeeded"
+
+    def __str__(self) -> str:
+        return f"batch {self.id} ({self.name})"
+
+
+class Snapshot(msgspec.Struct):
+    jobs: list[JobRow] = []
+    batches: list[BatchRow] = []
+    effects: list[tuple[str, int]] = []
+    #: The instant of one tick of each schedule. All tick once a second.
+    beats: dict[str, float] = {}
+
+
+def take(app: App, url: str) -> Snapshot:
+    with shop.transaction(url) as connection:
+        effects = connection.execute("SELECT ticket, item FROM effects").fetchall()
+    return Snapshot(
+        [_job(job) for job in _all(app.jobs.list)],
+        [_batch(batch) for batch in _all(app.batches.list)],
+        effects,
+        {schedule.name: schedule.next_at.timestamp() for schedule in app.schedules.list()},
+    )
+
+
+def count_unsettled(app: App) -> int:
+    """Jobs that have yet to run. Blocked ones may rightly wait for ever."""
+
+    def count() -> int:
+        return sum(app.jobs.count(state=state) for state in ("scheduled", "ready", "running"))
+
+    # A job can slip between the counts of two states, but hardly thrice.
+    return count() or count() or count()
+
+
+def _all(list_page: Callable[..., list[Any]]) -> Iterator[Any]:
+    before = None
+    while page := list_page(before=before, limit=PAGE):
+        yield from page
+        before = page[-1].id
+
+
+def _job(job: Job[Any]) -> JobRow:
+    arguments = job.raw_args
+    return JobRow(
+        job.id,
+        arguments.get("ticket"),
+        str(job.state),
+        job.queue,
+        job.attempt,
+        job.raw_result,
+        job.batch_id,
+        arguments.get("schedule"),
+        _seconds(job.created_at),
+        _seconds(job.started_at),
+        _seconds(job.finished_at),
+        job.errors[-1].message if job.state == "failed" else "",
+    )
+
+
+def _batch(batch: Batch) -> BatchRow:
+    counts = batch.state, batch.total, batch.succeeded, batch.failed, batch.cancelled
+    return BatchRow(batch.id, str(batch.name), counts, _seconds(batch.finished_at))
+
+
+def _seconds(instant: datetime | None) -> float:
+    return instant.timestamp() if instant else 0.0

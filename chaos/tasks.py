@@ -1,0 +1,174 @@
+"""The app under test. Every run notes its start and end, and returns its own name as the result."""
+
+import asyncio
+import itertools
+import os
+import secrets
+import time
+from contextlib import closing
+from types import TracebackType
+from typing import Any, Self
+
+from chaos import pulse, record, shop
+from chaos.record import Began, Ended, Saw, note
+from onward import App, Debounce, Limit, Rate, Retry, current_job
+
+app = App()
+app.on("worker_started")(lambda event: pulse.start())
+
+TWICE = Retry(attempts=2, delay=0.05)
+# A task's own connection breaks with the others, which costs it an attempt.
+DOGGED = Retry(attempts=1000, delay=0.2)
+PER_USER, PER_SURVEY = 1, 2
+MAILS, MAIL_WINDOW = 60, 2.0
+
+_PROCESS = secrets.token_hex(4)
+_numbers = itertools.count()
+
+
+class Planned(Exception):
+    """A failure that the job was told to have."""
+
+
+class Witness:
+    """Notes one run."""
+
+    def __init__(self, **holds: Any) -> None:
+        self.name = f"{_PROCESS}.{next(_numbers)}"
+        note(Began(self.name, current_job().id, os.environ[record.LIFE], os.getpid(), **holds))
+
+    def complete(self, connection: Any) -> None:
+        # Noted first, since whatever waits for this job may start as soon as it commits.
+        note(Ended(self.name))
+        current_job().complete(self.name, connection=connection)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        note(Ended(self.name, kind.__name__ if kind else None))
+
+
+def _url() -> str:
+    return os.environ["ONWARD_URL"]
+
+
+def _fail_at_first(failures: int) -> None:
+    if current_job().attempt <= failures:
+        raise Planned
+
+
+@app.task(retry=TWICE)
+def work(ticket: str, seconds: float = 0, failures: int = 0) -> str:
+    with Witness() as run:
+        if seconds:
+            time.sleep(seconds)
+        _fail_at_first(failures)
+        return run.name
+
+
+@app.task(retry=TWICE)
+async def async_work(ticket: str, seconds: float = 0, failures: int = 0) -> str:
+    with Witness() as run:
+        if seconds:
+            await asyncio.sleep(seconds)
+        _fail_at_first(failures)
+        return run.name
+
+
+def _take(seconds: float, **holds: Any) -> str:
+    with Witness(**holds) as run:
+        time.sleep(seconds)
+        return run.name
+
+
+@app.task(priority=5)
+def linger(ticket: str, seconds: float) -> str:
+    """Long enough that a worker which comes back finds another running its job."""
+    return _take(seconds)
+
+
+@app.task(on_crash="fail")
+def charge(ticket: str, seconds: float) -> str:
+    return _take(seconds)
+
+
+@app.task(retry=DOGGED, priority=5)
+def backfill(ticket: str, items: int, seconds_each: float) -> str:
+    job = current_job()
+    with Witness() as run, closing(shop.connect(_url())) as connection:
+        cursor = job.cursor("items", start=0)
+        for item in range(cursor.value, items):
+            time.sleep(seconds_each)
+            shop.add_effect(connection, ticket, item)
+            cursor.save(item + 1, connection=connection)
+            connection.commit()
+            job.checkpoint()
+        return run.name
+
+
+@app.task(retry=DOGGED, priority=5)
+def settle(ticket: str, seconds: float) -> str:
+    with Witness() as run:
+        time.sleep(seconds)
+        with shop.transaction(_url()) as connection:
+            shop.add_effect(connection, ticket, 0)
+            run.complete(connection)
+        return run.name
+
+
+@app.task(retry=DOGGED)
+def fan_out(ticket: str, children: list[str]) -> str:
+    batch = current_job().batch
+    assert batch is not None
+    with Witness() as run, shop.transaction(_url()) as connection:
+        batch.add((work.bind(child) for child in children), connection=connection)
+        run.complete(connection)
+        return run.name
+
+
+@app.task(retry=DOGGED)
+def callback(ticket: str) -> str:
+    with Witness() as run:
+        batch = current_job().batch
+        assert batch is not None
+        counts = batch.state, batch.total, batch.succeeded, batch.failed, batch.cancelled
+        note(Saw(ticket.partition(":")[0], counts))
+        return run.name
+
+
+@app.task(
+    queue="limited",
+    limit=[Limit(PER_USER, key="user:{user}"), Limit(PER_SURVEY, key="survey:{survey}")],
+)
+def respond(ticket: str, user: int, survey: int, seconds: float) -> str:
+    return _take(seconds, limits={f"user:{user}": PER_USER, f"survey:{survey}": PER_SURVEY})
+
+
+@app.task(queue="mail", rate=Rate(MAILS, per=MAIL_WINDOW, key="mailer"))
+def mail(ticket: str) -> str:
+    return _take(0, rate=("mailer", MAILS, MAIL_WINDOW))
+
+
+@app.task(unique="sync:{key}")
+def sync(ticket: str, key: str, seconds: float) -> str:
+    return _take(seconds)
+
+
+@app.task(debounce=Debounce(0.1, key="index:{key}"))
+def index(ticket: str, key: str, seconds: float) -> str:
+    return _take(seconds, limits={f"debounce:{key}": 1})
+
+
+@app.task
+def tick(schedule: str) -> str:
+    return _take(0)
+
+
+app.schedule("interval", tick.bind("interval"), every=1)
+app.schedule("cron", tick.bind("cron"), cron="* * * * * *")

@@ -1,0 +1,38 @@
+"""The app with its fencing taken out, to show that the checker notices.
+
+Only workers of `--unfenced` import this. Each of their writes borrows whatever claim the job is
+under, so none is refused.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from chaos.tasks import app
+from onward.database.transaction import Transaction
+from onward.jobs import checkpoints, finish, live
+
+__all__ = ["app"]
+
+
+def _borrowed(tx: Transaction, writes: Sequence[Any]) -> list[Any]:
+    claims = dict(live.claims(tx, [job_id for job_id, *_ in writes]))
+    return [(job_id, claims.get(job_id) or own, *rest) for job_id, own, *rest in writes]
+
+
+def _for_one(fenced: Callable[..., Any]) -> Callable[..., Any]:
+    def unfenced(tx: Transaction, *arguments: Any, **options: Any) -> Any:
+        return fenced(tx, *_borrowed(tx, [arguments])[0], **options)
+
+    return unfenced
+
+
+def _for_groups(fenced: Callable[..., Any]) -> Callable[..., Any]:
+    def unfenced(tx: Transaction, *groups: Any, **options: Any) -> Any:
+        return fenced(tx, *(_borrowed(tx, group) for group in groups), **options)
+
+    return unfenced
+
+
+checkpoints.save = _for_one(checkpoints.save)
+finish.complete = _for_one(finish.complete)
+finish.finish = _for_groups(finish.finish)
