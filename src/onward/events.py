@@ -39,6 +39,9 @@ class JobEvent:
     queue: str
     attempt: int = 0
     error: str | None = None
+    #: For a job that has ended: seconds from due to its last start, and from there to its end.
+    waited: float | None = None
+    ran: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -91,6 +91,7 @@ TAKE_UNMET = Sql("""
 UNBLOCK = Sql("""
     UPDATE onward_jobs
     SET blockers = given.remaining,
+        run_at = CASE WHEN given.remaining = 0 AND run_at < {now} THEN {now} ELSE run_at END,
         state = CASE WHEN given.remaining > 0 THEN 'blocked'
                      WHEN run_at > {now} THEN 'scheduled' ELSE 'ready' END
     FROM rows(:rows, id bigint, remaining integer) AS given
