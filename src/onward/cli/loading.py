@@ -6,19 +6,17 @@ import sys
 
 from onward.app import App
 from onward.errors import ConfigurationError
+from onward.tasks.definition import locate
 
 
 def load_app(target: str) -> App:
     """The app at `module:name`. The module may be a path, and a sole app needs no name."""
     module_name, _, attribute = target.strip().partition(":")
-    module_name = os.path.normpath(module_name).removesuffix(".py")
-    if os.path.isabs(module_name) or module_name.startswith(".."):
-        folder, module_name = os.path.split(os.path.abspath(module_name))
-        sys.path.insert(0, folder)
-    module_name = module_name.replace(os.sep, ".")
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
-    if not module_name.strip("."):
+    if os.sep in module_name or module_name.endswith(".py"):
+        module_name = _make_importable(module_name)
+    if not all(module_name.split(".")):
         raise ConfigurationError(f"{target!r} names no module; write it like shop:app")
     try:
         module = importlib.import_module(module_name)
@@ -39,7 +37,22 @@ def load_app(target: str) -> App:
     if not isinstance(app, App):
         found = ", ".join(f"{module_name}:{name}" for name in apps) or "none"
         raise ConfigurationError(
-            f"{target!r} does not name one onward.App; the module has: {found}"
+            f"{target!r} does not name one onward.App; "
+            f"{getattr(module, '__file__', None) or module_name} has: {found}"
         )
     app._client.imports.append(module_name)
     return app
+
+
+def _make_importable(path: str) -> str:
+    """The module's name as it would be in a script, so that its tasks have the same names."""
+    path = os.path.expanduser(path)
+    for file in path, f"{path}.py", os.path.join(path, "__init__.py"):
+        if os.path.isfile(file):
+            folder, name = locate(file)
+            sys.path.insert(0, str(folder))
+            return name
+    raise ConfigurationError(
+        f"cannot import {path!r}: there is no such file from {os.getcwd()}; "
+        "name the app like shop:app"
+    )

@@ -1,7 +1,6 @@
 """What all of an app's calls share: its database, its tasks, its hooks and its listeners."""
 
 import os
-import secrets
 import threading
 import weakref
 from collections.abc import Callable, Sequence
@@ -72,6 +71,11 @@ class Client:
                     "or set ONWARD_URL"
                 )
             location = urls.parse(url)
+        if location.schema not in (None, self.schema):
+            raise ConfigurationError(
+                f"the URL names the schema {location.schema!r}, and the app {self.schema!r}; "
+                f"choose it with App(url, schema={location.schema!r})"
+            )
         direct_url = self.direct_url or os.environ.get("ONWARD_DIRECT_URL")
         direct = urls.parse(direct_url) if direct_url else None
         with self._opening:
@@ -107,4 +111,4 @@ class Client:
 
 def token_for(connection: Any) -> int | None:
     """SQLite gives a rolled-back id to the next insert. A token keeps the old handle off it."""
-    return None if connection is None else secrets.randbits(62)
+    return None if connection is None else int.from_bytes(os.urandom(8)) >> 2

@@ -7,7 +7,14 @@ import msgspec
 
 from onward.client import waiting
 from onward.database import bridge
-from onward.errors import InvalidArgument, JobCancelled, JobFailed, JobNotFound, NotStored
+from onward.errors import (
+    InvalidArgument,
+    InvalidState,
+    JobCancelled,
+    JobFailed,
+    JobNotFound,
+    NotStored,
+)
 from onward.jobs import queries
 from onward.jobs.records import JobError, JobRecord, State, read_errors
 from onward.tasks import checks
@@ -73,7 +80,11 @@ class Job(Generic[R]):
     @property
     def raw_args(self) -> dict[str, Any]:
         """The arguments as plain JSON values."""
-        return msgspec.json.decode(self._stored.args, type=dict[str, Any])
+        try:
+            return msgspec.json.decode(self._stored.args, type=dict[str, Any])
+        except msgspec.DecodeError:
+            # A row that was damaged from outside must still be visible.
+            return {"$unreadable": self._stored.args}
 
     @property
     def raw_result(self) -> Any:
@@ -171,9 +182,15 @@ class Job(Generic[R]):
             raise failure
         definition = self._client.tasks.get(self.task)
         text = self._stored.result
-        value: R = (
-            definition.signature.result.decode(text) if definition and text else self.raw_result
-        )
+        try:
+            value: R = (
+                definition.signature.result.decode(text) if definition and text else self.raw_result
+            )
+        except msgspec.DecodeError as mismatch:
+            raise InvalidState(
+                f"the result of job {self.id} does not fit what {self.task}() now returns: "
+                f"{mismatch}; raw_result has it as plain JSON"
+            ) from None
         return value
 
     async def arefresh(self) -> Self:

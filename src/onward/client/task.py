@@ -124,6 +124,10 @@ class Task(Sender[P, Result], Generic[P, Returned, Result]):
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Returned:
         return self.function(*args, **kwargs)
 
+    def __reduce__(self) -> str:
+        # By name, as a function is pickled, so that a process pool can call it.
+        return self.function.__qualname__
+
     def __repr__(self) -> str:
         return f"<Task {self.name}>"
 

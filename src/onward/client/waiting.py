@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import timedelta
 from typing import TypeVar
 
 from onward.database import bridge
@@ -27,8 +28,14 @@ def until_ended(
     look: Callable[[], T | None],
     timeout: Duration | None,
 ) -> T:
-    limit = math.inf if timeout is None else checks.seconds(timeout, "timeout")
+    limit = _limit(timeout)
     deadline = time.monotonic() + limit
+    # Listening takes a thread and a connection, which what has ended already does not need.
+    if (ended := look()) is not None:
+        return ended
+    overdue = WaitTimeout(f"{kind} {identifier} has not finished after {limit:g} s")
+    if not limit:
+        raise overdue
     bell = _LoopBell() if bridge.is_active() else _ThreadBell()
 
     def hear(message: str) -> None:
@@ -42,11 +49,21 @@ def until_ended(
         while (ended := look()) is None:
             left = deadline - time.monotonic()
             if left <= 0:
-                raise WaitTimeout(f"{kind} {identifier} has not finished after {limit:g} s")
+                raise overdue
             rang = bell.wait(min(left, SECOND_LOOK if rang else signals.poll_interval))
         return ended
     finally:
         signals.unsubscribe(hear)
+
+
+def _limit(timeout: Duration | None) -> float:
+    number = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
+    if number is None or number == math.inf:
+        return math.inf
+    # What is left until a deadline may be less than nothing.
+    return (
+        0 if isinstance(number, int | float) and number < 0 else checks.seconds(number, "timeout")
+    )
 
 
 class _ThreadBell:

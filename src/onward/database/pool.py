@@ -2,17 +2,22 @@
 
 import os
 import threading
+import time
 import weakref
+from contextlib import suppress
 
 from onward.database.dialect import Connection, Dialect, LifeLock
 from onward.errors import DatabaseUnavailable
 
 MAX_CONNECTIONS = 10
+#: How long a fork waits for the transactions of other threads, where it must.
+FORK_WAIT = 10.0
 
 #: A child that kept one of these open would make its dead parent look alive.
 life_locks: "weakref.WeakSet[LifeLock]" = weakref.WeakSet()
 _pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 _inherited: list[Connection] = []
+_forking = threading.RLock()
 
 
 class Pool:
@@ -21,6 +26,9 @@ class Pool:
         self._idle: list[Connection] = []
         self._open: set[Connection] = set()
         self._room = threading.Semaphore(MAX_CONNECTIONS)
+        #: The threads that hold a connection or are getting one, once for each.
+        self._users: list[int] = []
+        self._paused = False
         self.has_connected = False
         _pools.add(self)
         weakref.finalize(self, _close_all, self._idle).atexit = False
@@ -31,12 +39,23 @@ class Pool:
             raise DatabaseUnavailable(
                 f"all {MAX_CONNECTIONS} connections stayed in use for {queue_for:g} s"
             )
+        me = threading.get_ident()
+        self._users.append(me)
         try:
+            if self._paused and self._users.count(me) == 1:
+                self._users.remove(me)
+                with _forking:
+                    self._users.append(me)
             return self._reuse() or self._connect()
         except BaseException:
-            if queue_for is not None:
-                self._room.release()
+            self._leave(queued=queue_for is not None)
             raise
+
+    def _leave(self, *, queued: bool) -> None:
+        with suppress(ValueError):
+            self._users.remove(threading.get_ident())
+        if queued:
+            self._room.release()
 
     def _reuse(self) -> Connection | None:
         while True:
@@ -57,14 +76,15 @@ class Pool:
     def give_back(self, connection: Connection, *, queued: bool, broken: bool) -> None:
         if connection not in self._open:
             return  # Taken before a fork.
-        if broken:
-            self._discard(connection)
-            # Whatever cut this connection has probably cut its idle siblings too.
-            self.close_idle()
-        else:
-            self._idle.append(connection)
-        if queued:
-            self._room.release()
+        try:
+            if broken:
+                self._discard(connection)
+                # Whatever cut this connection has probably cut its idle siblings too.
+                self.close_idle()
+            else:
+                self._idle.append(connection)
+        finally:
+            self._leave(queued=queued)
 
     def _discard(self, connection: Connection) -> None:
         self._open.discard(connection)
@@ -74,8 +94,20 @@ class Pool:
         self._open.difference_update(_close_all(self._idle))
 
     def before_fork(self) -> None:
-        if not self._dialect.survives_fork:
-            self.close_idle()
+        if self._dialect.survives_fork:
+            return
+        # A child inherits SQLite's memory of the locks that are held, but not the locks. It would
+        # wait for ever for a writer that is not there.
+        self._paused = True
+        give_up = time.monotonic() + FORK_WAIT
+        while self._users and threading.get_ident() not in self._users:
+            if time.monotonic() > give_up:
+                break
+            time.sleep(0.001)
+        self.close_idle()
+
+    def after_fork(self) -> None:
+        self._paused = False
 
     def in_child(self) -> None:
         for connection in self._open:
@@ -83,6 +115,8 @@ class Pool:
         _inherited.extend(self._open)
         self._open.clear()
         self._idle.clear()
+        self._users.clear()
+        self._paused = False
         self._room = threading.Semaphore(MAX_CONNECTIONS)
 
 
@@ -97,11 +131,19 @@ def _close_all(idle: list[Connection]) -> list[Connection]:
 
 
 def _before_fork() -> None:
+    _forking.acquire()
     for pool in list(_pools):
         pool.before_fork()
 
 
+def _in_parent() -> None:
+    for pool in list(_pools):
+        pool.after_fork()
+    _forking.release()
+
+
 def _in_child() -> None:
+    _forking.release()
     for pool in list(_pools):
         pool.in_child()
     for lock in list(life_locks):
@@ -109,4 +151,4 @@ def _in_child() -> None:
     life_locks.clear()
 
 
-os.register_at_fork(before=_before_fork, after_in_child=_in_child)
+os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)

@@ -23,8 +23,8 @@ Parameters = Mapping[str, Any]
 Style = Literal["named", "dollar", "pyformat"]
 
 _TOKEN = re.compile(
-    r"""'(?:[^']|'')*' | "(?:[^"]|"")*" | --[^\n]* | /\*.*?\*/ | (\$\w*\$).*?\1 | ::
-    | :(?P<name>[A-Za-z_]\w*)""",
+    r"""\b[Ee]'(?:[^'\\]|\\.|'')*' | '(?:[^']|'')*' | "(?:[^"]|"")*" | --[^\n]* | /\*.*?\*/
+    | (\$\w*\$).*?\1 | :: | :(?P<name>[A-Za-z_]\w*)""",
     re.VERBOSE | re.DOTALL,
 )
 

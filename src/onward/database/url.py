@@ -2,15 +2,35 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from onward.errors import ConfigurationError
 
 _EXAMPLES = "write sqlite:///jobs.db or postgresql://user:password@host/database"
-_URL = re.compile(r"(?P<kind>[a-z][a-z0-9]*)(\+\w+)?://(?P<rest>.*)", re.IGNORECASE | re.DOTALL)
+_URL = re.compile(r"(?is)(jdbc:)?(?P<kind>[a-z][a-z0-9]*)(\+\w+)?://(?P<rest>.*)")
+_HOST = re.compile(r"(\[[\w:.%]+\]|[^:\[\]\s]*)(:\d{0,5})?")
 # Options of other drivers and tools, which libpq would refuse.
-_FOREIGN_OPTIONS = {"pgbouncer", "prepared_statement_cache_size", "statement_cache_size", "supa"}
+_FOREIGN_OPTIONS = {
+    "async_fallback",
+    "command_timeout",
+    "connection_limit",
+    "pgbouncer",
+    "pool_timeout",
+    "prepared_statement_cache_size",
+    "statement_cache_size",
+    "supa",
+    "uselibpqcompat",
+}
+_SSL_MODES = {
+    "true": "require",
+    "1": "require",
+    "no-verify": "require",
+    "false": "disable",
+    "0": "disable",
+}
+_ADDRESS_OPTIONS = ("host", "port", "dbname", "service")
 
 
 @dataclass(frozen=True)
@@ -20,6 +40,8 @@ class Location:
     target: str = field(repr=False)
     #: The URL without its secrets.
     shown: str
+    #: The schema that the URL names, as Prisma's do.
+    schema: str | None = None
 
     @property
     def url(self) -> str:
@@ -36,7 +58,7 @@ def parse(url: object) -> Location:
     kind = match["kind"].lower()
     if kind in ("sqlite", "sqlite3"):
         return _sqlite(match["rest"])
-    if kind in ("postgres", "postgresql", "postgis"):
+    if kind in ("postgres", "postgresql", "postgis", "pgsql", "psql"):
         return _postgres(match["rest"])
     raise ConfigurationError(f"Onward does not support {kind!r} databases; {_EXAMPLES}")
 
@@ -53,6 +75,8 @@ def _sqlite(rest: str) -> Location:
             f"or sqlite:////{path} for an absolute one"
         )
     path = path[1:].removeprefix("file:") if "uri=true" in query.lower() else path[1:]
+    if "\0" in unquote(path):
+        raise ConfigurationError("the SQLite file's name holds a NUL character")
     # Resolved now, so that neither a later chdir nor a symlink leads to a second queue.
     path = os.path.realpath(os.path.expanduser(unquote(path)))
     return Location("sqlite", path, f"sqlite:///{path}")
@@ -64,22 +88,41 @@ def _postgres(rest: str) -> Location:
     split = options_start.start() if options_start else len(rest)
     credentials, _, place = rest[:split].rpartition("@")
     user, has_password, password = credentials.partition(":")
-    if not re.fullmatch(r"((\[[^\]]*\]|[^:/,]*)(:\d*)?,?)+", place.partition("/")[0]):
+    hosts, slash, database = place.removesuffix("?").partition("/")
+    options = _libpq_options(rest[split + 1 :])
+    # SQLAlchemy spells several hosts as ?host=one:5432&host=two:5433.
+    listed = [value for key, value in parse_qsl(rest[split + 1 :]) if key == "host"]
+    if len(listed) > 1 or any(re.fullmatch(r"[^/:]+:\d+", host) for host in listed):
+        hosts = ",".join(listed)
+        del options["host"]
+    if not all(map(_HOST.fullmatch, hosts.split(","))):
         raise ConfigurationError(f"the database URL has a malformed host or port; {_EXAMPLES}")
-    options = [
-        ("sslmode", {"true": "require", "false": "disable"}.get(value.lower(), value))
-        if key == "ssl"
-        else (key, value)
-        for key, value in parse_qsl(rest[split + 1 :])
-        if key not in _FOREIGN_OPTIONS
-    ]
-    if any(key == "schema" for key, _ in options):
-        raise ConfigurationError("choose the schema with App(url, schema=...), not in the URL")
-    name = quote(unquote(user), safe="")
-    secret = f":{quote(unquote(password), safe='')}" if has_password else ""
-    query = f"?{urlencode(options, quote_via=quote)}" if options else ""
+
+    schema = options.pop("schema", None)
+    name, place = _escaped(user), f"{hosts}{slash}{_escaped(database)}"
+    secret = f":{_escaped(password)}" if has_password else ""
+    address = {key: value for key, value in options.items() if key in _ADDRESS_OPTIONS}
     return Location(
         "postgres",
-        f"postgresql://{name}{secret}{'@' if credentials else ''}{place}{query}",
-        f"postgresql://{name}{'@' if name else ''}{place}",
+        f"postgresql://{name}{secret}{'@' if credentials else ''}{place}{_query(options)}",
+        f"postgresql://{name}{'@' if name else ''}{place}{_query(address)}",
+        schema,
     )
+
+
+def _libpq_options(query: str) -> dict[str, str]:
+    options = {key: value for key, value in parse_qsl(query) if key not in _FOREIGN_OPTIONS}
+    if mode := options.pop("sslmode", options.pop("ssl", "")).lower():
+        options["sslmode"] = _SSL_MODES.get(mode, mode)
+    return options
+
+
+def _query(options: dict[str, str]) -> str:
+    return f"?{urlencode(options, safe='/', quote_via=quote)}" if options else ""
+
+
+def _escaped(part: str) -> str:
+    """A part of the URL escaped once, whether or not it came escaped."""
+    with suppress(UnicodeDecodeError):
+        part = unquote(part, errors="strict")
+    return quote(part, safe="")

@@ -14,6 +14,7 @@ from onward.tasks.policies import Debounce, Limit, Rate, Retry
 from onward.tasks.signature import Signature
 
 KeyMaker = Callable[[dict[str, Any]], str]
+_SCRIPTS = ("__main__", "__mp_main__")
 
 
 class TaskOptions(TypedDict, total=False):
@@ -39,7 +40,7 @@ class Definition:
             known = ", ".join(TaskOptions.__annotations__)
             raise ConfigurationError(f"a task has no option {unknown!r}; there are: {known}")
         self.function = function
-        self.module = importable_name(function.__module__)
+        self.module = _importable_module(function)
         given_name = options.get("name")
         self.name = checks.name(
             f"{self.module}.{function.__name__}" if given_name is None else given_name,
@@ -157,19 +158,24 @@ def _check_function(function: Callable[..., Any]) -> None:
         raise ConfigurationError(f"{function.__name__} is a generator, whose body would never run")
 
 
-def importable_name(module_name: str) -> str:
+def _importable_module(function: Callable[..., Any]) -> str:
     """The name under which a worker imports the module, also if it now runs as a script."""
-    if module_name not in ("__main__", "__mp_main__"):
-        return module_name
-    module = sys.modules[module_name]
-    if module.__spec__ is not None:
-        return module.__spec__.name
-    if not getattr(module, "__file__", None):
-        return "__main__"
-    path = Path(str(module.__file__)).resolve()
-    parts = [path.stem]
+    if function.__module__ not in _SCRIPTS:
+        return function.__module__
+    # Not sys.modules["__main__"], which under a profiler or a debugger is that tool.
+    names = getattr(inspect.unwrap(function), "__globals__", vars(sys.modules["__main__"]))
+    spec = names.get("__spec__")
+    if spec is not None and spec.name not in _SCRIPTS:
+        return str(spec.name)
+    return locate(names["__file__"])[1] if names.get("__file__") else "__main__"
+
+
+def locate(file: str) -> tuple[Path, str]:
+    """The folder from which a source file is imported, and its name from there."""
+    path = Path(file).resolve()
+    parts = [] if path.stem == "__init__" else [path.stem]
     for folder in path.parents:
         if not (folder / "__init__.py").exists():
             break
         parts.insert(0, folder.name)
-    return ".".join(parts)
+    return folder, ".".join(parts)

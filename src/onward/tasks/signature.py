@@ -1,18 +1,18 @@
 """A task's parameters: from a call to stored JSON, and back."""
 
 import inspect
-import typing
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import Parameter
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn, Optional
 
 import msgspec
 from msgspec.structs import asdict
 
 from onward.errors import InvalidArgument
 from onward.tasks import codec
+from onward.tasks.annotations import names_around
+from onward.tasks.annotations import resolve as resolve
 from onward.tasks.codec import Codec
 
 _BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
@@ -39,6 +39,11 @@ class Signature:
         self._has_optional = len(self._required) < len(parameters)
         self._names = set(parameters)
         self._what = f"the arguments of {task}()"
+        self._codecs: dict[str, Codec] = {}
+        annotations = [p.annotation for p in parameters.values()]
+        self._local_names = names_around(
+            function, [*annotations, self._signature.return_annotation]
+        )
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """The given arguments by parameter name."""
@@ -73,9 +78,9 @@ class Signature:
         codecs = self._codecs
         stored = given
         for name, value in given.items():
-            if type(value) not in codecs[name].exact:
-                text = codecs[name].dump(value, f"argument {name!r} of {self._task}()")
-                stored = {**stored, name: msgspec.Raw(text)}
+            its = codecs.get(name) or self._codec(name)
+            if type(value) not in its.exact:
+                stored = {**stored, name: msgspec.Raw(its.dump(value, self._argument(name)))}
         return codec.encode(stored, self._what)
 
     def load(self, payload: str) -> dict[str, Any]:
@@ -94,48 +99,40 @@ class Signature:
     @cached_property
     def result(self) -> Codec:
         what = f"the result of {self._task}()"
-        return Codec(resolve(self._function, self._signature.return_annotation, what), what)
+        return Codec(self._resolve(self._signature.return_annotation, what), what)
 
-    @cached_property
-    def _types(self) -> dict[str, Any]:
-        types = {}
-        for name, parameter in self.parameters.items():
-            what = f"argument {name!r} of {self._task}()"
-            kind = resolve(self._function, parameter.annotation, what)
+    def _resolve(self, annotation: Any, what: str) -> Any:
+        return resolve(self._function, annotation, what, self._local_names)
+
+    def _codec(self, name: str) -> Codec:
+        """Made when the argument is first given, so that one which never is may have any type."""
+        if name not in self._codecs:
+            parameter, what = self.parameters[name], self._argument(name)
+            kind = self._resolve(parameter.annotation, what)
             if parameter.kind is parameter.VAR_POSITIONAL:
                 kind = tuple[kind, ...]  # type: ignore[valid-type]
             elif parameter.kind is parameter.VAR_KEYWORD:
                 kind = dict[str, kind]  # type: ignore[valid-type]
-            types[name] = kind
-        return types
+            elif parameter.default is None and kind is not Any:
+                kind = Optional[kind]  # noqa: UP045 - Not every annotation supports `|`.
+            self._codecs[name] = Codec(kind, what)
+        return self._codecs[name]
 
-    @cached_property
-    def _codecs(self) -> dict[str, Codec]:
-        return {
-            name: Codec(kind, f"argument {name!r} of {self._task}()")
-            for name, kind in self._types.items()
-        }
+    def _argument(self, name: str) -> str:
+        return f"argument {name!r} of {self._task}()"
 
     @cached_property
     def _decode(self) -> Callable[[str], Any]:
-        fields: list[Any] = [
-            (name, kind) if name in self._required else (name, kind, msgspec.UNSET)
-            for name, kind in self._types.items()
-        ]
+        fields: list[Any] = []
+        for name in self.parameters:
+            try:
+                kind = self._codec(name).kind
+            except InvalidArgument as error:
+                kind = codec.stand_in(partial(_refuse, str(error)))
+            fields.append((name, kind) if name in self._required else (name, kind, msgspec.UNSET))
         shape = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
         return codec.decoder(shape).decode
 
 
-def resolve(function: Callable[..., Any], annotation: Any, what: str) -> Any:
-    """One annotation of a function as a type. Each alone, so that an error names the culprit."""
-    if annotation is Parameter.empty:
-        return Any
-    holder = SimpleNamespace(__annotations__={"it": annotation})
-    names = getattr(inspect.unwrap(function), "__globals__", {})
-    try:
-        return typing.get_type_hints(holder, names, include_extras=True)["it"]
-    except NameError as error:
-        raise InvalidArgument(
-            f"the type of {what} cannot be resolved: {error}; "
-            "import it at the top of the module, outside TYPE_CHECKING"
-        ) from None
+def _refuse(reason: str, value: Any) -> NoReturn:
+    raise InvalidArgument(reason)
