@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from onward.client.hooks import Chain, Hooks
+from onward.client.hooks import Chain, Hooks, HookTransaction
 from onward.client.job import Job
 from onward.database import url as urls
 from onward.database.callers import Guest
@@ -17,6 +17,7 @@ from onward.errors import ConfigurationError
 from onward.events import Events
 from onward.jobs.records import JobRecord
 from onward.jobs.schedules import Plan
+from onward.tasks.call import Call
 from onward.tasks.definition import Definition
 
 T = TypeVar("T")
@@ -36,7 +37,7 @@ class Client:
         self.tasks: dict[str, Definition] = {}
         self.schedules: dict[str, Plan] = {}
         self.middleware: list[Callable[[Any], Any]] = []
-        self.meta_sources: list[Callable[[], dict[str, Any] | None]] = []
+        self.meta_sources: list[Callable[[Call], dict[str, Any] | None]] = []
         #: Modules that such a process imports first.
         self.imports: list[str] = []
         clients.add(self)
@@ -96,10 +97,16 @@ class Client:
         database = self.database
         if connection is None:
             return database.run(operation, work, mode)
+        if isinstance(connection, HookTransaction):
+            return connection.join(work)
         return self._guest.run(connection, work, mode)
 
     def read(self, operation: str, work: Callable[[Transaction], T], connection: Any = None) -> T:
         return self.write(operation, work, connection, Mode.READ)
+
+    def token_for(self, connection: Any) -> int | None:
+        """SQLite gives a rolled-back id to the next insert. A token keeps old handles off it."""
+        return token_for(connection)
 
     def job(self, record: JobRecord) -> Job[Any]:
         return Job(self, record)
@@ -110,5 +117,4 @@ class Client:
 
 
 def token_for(connection: Any) -> int | None:
-    """SQLite gives a rolled-back id to the next insert. A token keeps the old handle off it."""
     return None if connection is None else int.from_bytes(os.urandom(8)) >> 2

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from onward.client.core import Client, token_for
+from onward.client.core import Client
 from onward.client.job import Job
 from onward.database import after_commit as deferring
 from onward.database.dialect import Mode
@@ -51,7 +51,7 @@ def enqueue(
 def _store(client: Client, chunks: list[list[Call]], connection: Any) -> list[JobRecord]:
     if not chunks:
         return []
-    token = token_for(connection)
+    token = client.token_for(connection)
 
     def work(tx: Transaction) -> list[JobRecord]:
         records = []

@@ -132,8 +132,8 @@ class Task(Sender[P, Result], Generic[P, Returned, Result]):
         return f"<Task {self.name}>"
 
 
-def _with_ambient_meta(call: Call, sources: list[Callable[[], dict[str, Any] | None]]) -> Call:
-    meta = {key: value for source in sources for key, value in (source() or {}).items()}
+def _with_ambient_meta(call: Call, sources: list[Callable[[Call], dict[str, Any] | None]]) -> Call:
+    meta = {key: value for source in sources for key, value in (source(call) or {}).items()}
     if not meta:
         return call
     meta |= msgspec.json.decode(call.meta or "{}")

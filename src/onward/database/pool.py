@@ -4,7 +4,7 @@ import os
 import threading
 import time
 import weakref
-from contextlib import suppress
+from queue import Empty, SimpleQueue
 
 from onward.database.dialect import Connection, Dialect, LifeLock
 from onward.errors import DatabaseUnavailable
@@ -25,7 +25,7 @@ class Pool:
         self._dialect = dialect
         self._idle: list[Connection] = []
         self._open: set[Connection] = set()
-        self._room = threading.Semaphore(MAX_CONNECTIONS)
+        self._room = _permits()
         #: The threads that hold a connection or are getting one, once for each.
         self._users: list[int] = []
         self._paused = False
@@ -35,10 +35,13 @@ class Pool:
 
     def take(self, *, queue_for: float | None) -> Connection:
         """A connection. With `queue_for=None` it does not count against the pool's size."""
-        if queue_for is not None and not self._room.acquire(timeout=min(queue_for, 3600)):
-            raise DatabaseUnavailable(
-                f"all {MAX_CONNECTIONS} connections stayed in use for {queue_for:g} s"
-            )
+        if queue_for is not None:
+            try:
+                self._room.get(True, min(queue_for, 3600))
+            except Empty:
+                raise DatabaseUnavailable(
+                    f"all {MAX_CONNECTIONS} connections stayed in use for {queue_for:g} s"
+                ) from None
         me = threading.get_ident()
         self._users.append(me)
         try:
@@ -52,10 +55,9 @@ class Pool:
             raise
 
     def _leave(self, *, queued: bool) -> None:
-        with suppress(ValueError):
-            self._users.remove(threading.get_ident())
+        self._users.remove(threading.get_ident())
         if queued:
-            self._room.release()
+            self._room.put(None)
 
     def _reuse(self) -> Connection | None:
         while True:
@@ -117,7 +119,15 @@ class Pool:
         self._idle.clear()
         self._users.clear()
         self._paused = False
-        self._room = threading.Semaphore(MAX_CONNECTIONS)
+        self._room = _permits()
+
+
+def _permits() -> "SimpleQueue[None]":
+    # A semaphore, without the cost of the one in `threading`, which is written in Python.
+    permits: SimpleQueue[None] = SimpleQueue()
+    for _ in range(MAX_CONNECTIONS):
+        permits.put(None)
+    return permits
 
 
 def _close_all(idle: list[Connection]) -> list[Connection]:

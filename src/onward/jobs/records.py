@@ -69,16 +69,28 @@ class JobError(msgspec.Struct, frozen=True):
     at: datetime
     message: str
     traceback: str
+    #: The import path of the exception's class; None if the run ended without one, as in a crash.
+    exception: str | None = None
+    worker_id: int | None = None
 
 
 read_errors = msgspec.json.Decoder(list[JobError]).decode
 
 
-def with_error(stored: str | None, attempt: int, at: float, message: str, traceback: str) -> str:
+def with_error(
+    stored: str | None,
+    attempt: int,
+    at: float,
+    message: str,
+    traceback: str,
+    exception: str | None = None,
+    worker_id: int | None = None,
+) -> str:
     errors = read_errors(stored or "[]")
     message = _readable(message, MAX_MESSAGE_LENGTH)
     traceback = _readable(traceback, MAX_TRACEBACK_LENGTH)
-    errors.append(JobError(attempt, checks.moment(at), message, traceback))
+    exception = exception and _readable(exception, MAX_MESSAGE_LENGTH)
+    errors.append(JobError(attempt, checks.moment(at), message, traceback, exception, worker_id))
     if len(errors) > MAX_ERRORS:
         del errors[1]  # The first is kept, since it often explains the rest.
     return as_text(errors)

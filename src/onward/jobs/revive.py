@@ -21,6 +21,7 @@ KEY_HOLDER = Sql("SELECT id FROM onward_jobs WHERE unique_key = :key")
 
 def retry(tx: Transaction, job_id: int) -> JobRecord:
     """Give a failed or cancelled job new attempts, or end the wait of a scheduled one."""
+    batches.lock_before_members(tx, [job_id])
     for job in live.lock(tx, [job_id]):
         if job.state == State.RUNNING:
             raise JobRunning(f"job {job_id} is running, so there is nothing to retry yet")

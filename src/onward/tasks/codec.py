@@ -176,7 +176,7 @@ def _name(kind: Any) -> str:
     return kind.__name__ if isinstance(kind, type) else str(kind)
 
 
-def _read_union(readers: list[tuple[str, Callable[[bytes], Any]]], value: Any) -> Any:
+def _read_union(readers: Sequence[tuple[str, Callable[[bytes], Any]]], value: Any) -> Any:
     if type(value) is dict and value.keys() == {_MEMBER, _VALUE}:
         readers = [(name, read) for name, read in readers if name == value[_MEMBER]]
         value = value[_VALUE]

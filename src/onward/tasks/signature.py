@@ -36,6 +36,8 @@ class Signature:
         self._positional = tuple(
             name for name, p in parameters.items() if p.kind is p.POSITIONAL_OR_KEYWORD
         )
+        #: How many positional arguments give every parameter, if any number does.
+        self._complete = len(parameters) if len(self._positional) == len(parameters) else -1
         self._has_optional = len(self._required) < len(parameters)
         self._names = set(parameters)
         self._what = f"the arguments of {task}()"
@@ -51,6 +53,8 @@ class Signature:
         given = dict(zip(self._positional, args))  # noqa: B905
         if kwargs:
             given.update(kwargs)
+        elif len(args) == self._complete:
+            return given
         if (
             self._all_by_name
             and len(given) == len(args) + len(kwargs)
