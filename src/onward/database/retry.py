@@ -20,6 +20,8 @@ FIRST_WAIT = 0.02
 LONGEST_WAIT = 2.0
 # A server that has never answered is more likely mistyped than restarting.
 FIRST_CONTACT_LIMIT = 3.0
+# A standby, or a session ended for idling: the server has said that it committed nothing.
+_NOT_COMMITTED = ("25006", "25P03")
 
 
 class RowHeld(DatabaseError):
@@ -66,7 +68,8 @@ def transact(
         attempt += 1
         reason = " ".join(str(cause).split())
         about = f"{operation} on {dialect.location.shown}"
-        if in_doubt and not effort.repeatable:
+        state = getattr(cause, "sqlstate", None)
+        if in_doubt and not effort.repeatable and state not in _NOT_COMMITTED:
             raise OutcomeUnknown(
                 f"{about} may or may not have been committed; the connection was lost: {reason}"
             ) from cause
@@ -74,7 +77,11 @@ def transact(
             raise Abandoned from cause
         if fault is Fault.REFUSED:
             raise DatabaseError(f"{about} failed: {reason}") from cause
-        if not effort.patient and getattr(cause, "sqlstate", None) == "55P03":
+        if fault is Fault.FULL:
+            raise DatabaseUnavailable(
+                f"{about} failed, since its disk is full or failing: {reason}"
+            ) from cause
+        if not effort.patient and state == "55P03":
             raise RowHeld(f"{about} met a lock: {reason}") from cause
         limit = effort.give_up_after
         if fault is Fault.LOST and not pool.has_connected and not effort.background:

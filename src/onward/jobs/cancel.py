@@ -2,7 +2,7 @@
 
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
-from onward.jobs import dependencies, ending, live, messages, queries
+from onward.jobs import batches, dependencies, ending, live, messages, queries
 from onward.jobs.records import JobRecord, State
 
 ASK_TO_STOP = Sql("UPDATE onward_jobs SET cancelling = true WHERE id IN ids(:ids)")
@@ -10,6 +10,7 @@ ASKED_TO_STOP = Sql("SELECT id, claim FROM onward_jobs WHERE cancelling")
 
 
 def cancel(tx: Transaction, job_id: int) -> JobRecord:
+    batches.lock_before_members(tx, [job_id])
     cancel_many(tx, [job_id])
     job = queries.get(tx, job_id)
     if job.state == State.FAILED:

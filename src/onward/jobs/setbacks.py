@@ -19,8 +19,10 @@ from onward.jobs.records import State, with_error
 
 #: After this many crashes a job runs in a process of its own, where the next one proves its guilt.
 SUSPECT_CRASHES = 2
-#: The end for a job that takes down the whole worker even from there.
-MAX_CRASHES = 10
+#: After this many it waits ever longer, so that a bystander outlasts a spate of poison jobs.
+PROMPT_CRASHES = 5
+#: The end for a job that takes down the whole worker even from a process of its own.
+MAX_CRASHES = 15
 
 
 class Cause(Enum):
@@ -146,6 +148,8 @@ def _judge(job: LiveJob, setback: Setback, now: float) -> tuple[State, float]:
         job.crashes += 1
         guilty = cause is Cause.RUNNER_DIED and job.crashes > SUSPECT_CRASHES
         goes_on = not (job.once or guilty or job.crashes >= MAX_CRASHES)
+        if job.crashes > PROMPT_CRASHES:
+            wait = 2.0 ** (job.crashes - PROMPT_CRASHES)
         if not goes_on:
             message += (
                 "; on_crash='fail' allows no rerun"

@@ -37,8 +37,8 @@ class Application:
     pid: int
     concurrency: int
     lease: float
-    #: Lets a supervisor find the worker that its child registered.
-    ticket: str | None
+    #: Known before the id is: to the supervisor, and to a registration that is retried.
+    ticket: str
     queues: list[str] | None
     tasks: list[str]
 
@@ -59,10 +59,12 @@ LIST = Sql("""
            {now} - heartbeat_at, lease, stopping
     FROM onward_workers ORDER BY id
 """)
+WITHDRAW = Sql("DELETE FROM onward_workers WHERE ticket = :ticket")
 REMOVE = Sql("DELETE FROM onward_workers WHERE id = :id")
 
 
 def register(tx: Transaction, application: Application) -> int:
+    tx.execute(WITHDRAW, {"ticket": application.ticket})
     queues = None if application.queues is None else as_text(application.queues)
     lists = {"queues": queues, "tasks": as_text(application.tasks)}
     return int(tx.column(REGISTER, vars(application) | lists)[0])

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
+from functools import partial
 
 from onward.client.core import Client
 from onward.database.effort import Effort
@@ -12,25 +13,28 @@ from onward.maintenance.rescue import Registered
 
 #: The part of its lease that a worker has to get its lock back: 10 s of the default 60.
 RECONNECTION_SHARE = 1 / 6
-#: How long after its boot a worker takes a free lock under its own name for death.
-BOOT_WINDOW = 2.0
 ORPHANS_EVERY = 3.0
 
 
 @dataclass
 class _Suspicion:
+    """What has been seen of a worker since its last heartbeat. The next one clears it."""
+
     heartbeat_at: float
     silent_for: float
     lock_free_for: float | None = None
+    #: It has our instance id, and has shown no sign of life since our boot.
+    replaced: bool = False
 
 
 class Observer:
     def __init__(self, client: Client, instance_id: str | None) -> None:
+        #: Whether a worker that holds jobs is within seconds of being taken for dead.
+        self.expects_rescue = False
         self._client = client
         self._instance_id = instance_id
         self._suspicions: dict[int, _Suspicion] = {}
-        self._booted = time.monotonic()
-        self._namesakes: set[int] | None = None
+        self._has_looked = False
         self._orphans_at = 0.0
 
     def look(self, own_id: int, watched_for: float | None, effort: Effort) -> None:
@@ -39,58 +43,60 @@ class Observer:
         `watched_for` is the time since the last look, or None if this process could not have
         written throughout. Then the others may have been just as helpless, so it does not count.
         """
-        workers, living, uptime = self._client.database.read("watch workers", _survey, effort)
+        database = self._client.database
+        workers, living, uptime = database.read("watch workers", _survey, effort)
         others = [worker for worker in workers if worker.id != own_id]
-        first_look = self._namesakes is None
-        if self._namesakes is None:
-            self._namesakes = {w.id for w in others if w.instance_id == self._instance_id}
         self._suspicions = {
-            worker.id: self._suspect(worker, worker.id in living, watched_for, first_look)
-            for worker in others
+            worker.id: self._suspect(worker, worker.id in living, watched_for) for worker in others
         }
+        self._has_looked = True
+        doomed = []
         for worker in others:
-            why = self._verdict(worker, uptime)
-            if why and not rescue.bury(self._client, worker, why, effort):
-                self._orphans_at = 0
+            suspicion = self._suspicions[worker.id]
+            if why := self._verdict(worker, suspicion, uptime):
+                if not rescue.bury(self._client, worker, why, effort):
+                    self._orphans_at = 0
+            elif suspicion.lock_free_for is not None or suspicion.silent_for >= _overdue(worker):
+                doomed.append(worker.id)
         if time.monotonic() >= self._orphans_at and rescue.rescue_orphans(self._client, effort):
             self._orphans_at = time.monotonic() + ORPHANS_EVERY
+        self.expects_rescue = bool(doomed) and database.read(
+            "watch workers", partial(rescue.hold_jobs, worker_ids=doomed), effort
+        )
 
-    def _suspect(
-        self, worker: Registered, living: bool, watched_for: float | None, first_look: bool
-    ) -> _Suspicion:
+    def _suspect(self, worker: Registered, living: bool, watched_for: float | None) -> _Suspicion:
         known = self._suspicions.get(worker.id)
         if known is None or known.heartbeat_at != worker.heartbeat_at:
             # Silence from before our boot counts, short of a last chance to be heard.
-            credit = worker.lease * (1 - RECONNECTION_SHARE) if first_look else watched_for or 0
-            free_for = known.lock_free_for if known else None
-            known = _Suspicion(worker.heartbeat_at, min(worker.silent_for, credit), free_for)
+            credit = (watched_for or 0) if self._has_looked else _overdue(worker)
+            known = _Suspicion(worker.heartbeat_at, min(max(worker.silent_for, 0), credit))
+            known.replaced = not self._has_looked and worker.instance_id == self._instance_id
         else:
             known.silent_for += watched_for or 0
         if living or not worker.has_lock:
-            known.lock_free_for = None
+            known.lock_free_for, known.replaced = None, False
         elif known.lock_free_for is None or watched_for is None:
             known.lock_free_for = 0
         else:
             known.lock_free_for += watched_for
         return known
 
-    def _verdict(self, worker: Registered, uptime: float) -> str | None:
-        suspicion = self._suspicions[worker.id]
+    def _verdict(self, worker: Registered, suspicion: _Suspicion, uptime: float) -> str | None:
         reconnection = worker.lease * RECONNECTION_SHARE
-        assert self._namesakes is not None
         if suspicion.lock_free_for is not None:
             if self._client.database.dialect.free_lock_is_proof:
                 return "its process is gone"
-            if uptime >= reconnection and worker.id in self._namesakes:
+            if suspicion.replaced and uptime >= reconnection:
                 return "a worker of the same name has booted, and its connection is gone"
             if suspicion.lock_free_for >= reconnection:
-                return f"its connection has been gone for {reconnection:.0f} s"
-        elif time.monotonic() - self._booted > BOOT_WINDOW:
-            # It was alive at our boot, so from now on it is judged like any other.
-            self._namesakes.discard(worker.id)
-        if min(suspicion.silent_for, worker.silent_for) >= worker.lease:
+                return f"its connection has been gone for {reconnection:.3g} s"
+        if suspicion.silent_for >= worker.lease:
             return f"no heartbeat for {worker.lease:g} s"
         return None
+
+
+def _overdue(worker: Registered) -> float:
+    return worker.lease * (1 - RECONNECTION_SHARE)
 
 
 def _survey(tx: Transaction) -> tuple[list[Registered], set[int], float]:

@@ -1,17 +1,20 @@
 """Taking jobs back from workers that are gone."""
 
 import logging
+import time
 from dataclasses import dataclass, replace
 
 from onward.client.core import Client
-from onward.database.effort import Effort
+from onward.database.effort import Abandoned, Effort
 from onward.database.retry import RowHeld
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
+from onward.errors import DatabaseUnavailable
 from onward.events import WorkerEvent
 from onward.jobs import ending, finish, live, setbacks
 from onward.jobs.home import home
 from onward.jobs.setbacks import Cause, Setback
+from onward.maintenance import leader
 from onward.maintenance.halves import in_halves
 
 log = logging.getLogger("onward.maintenance")
@@ -38,7 +41,7 @@ REGISTERED = Sql("""
 # A heartbeat since the verdict overturns it.
 STRIKE_OFF = Sql("""
     DELETE FROM onward_workers WHERE id IN (
-        SELECT id FROM onward_workers WHERE id = :id AND heartbeat_at <= :heard {skip_locked}
+        SELECT id FROM onward_workers WHERE id = :id AND heartbeat_at = :heard {skip_locked}
     ) RETURNING id
 """)
 ABSENT_OWNERS = Sql("""
@@ -56,10 +59,17 @@ ABSENT_OWNERS = Sql("""
     WHERE owner IS NOT NULL AND NOT EXISTS (SELECT 1 FROM onward_workers WHERE id = owner)
 """)
 HELD_BY = Sql("SELECT id, claim FROM onward_jobs WHERE state = 'running' AND worker_id = :worker")
+HOLDS_ANY = Sql("""
+    SELECT 1 FROM onward_jobs WHERE state = 'running' AND worker_id IN ids(:workers) LIMIT 1
+""")
 
 
 def registered(tx: Transaction) -> list[Registered]:
     return [Registered(*row) for row in tx.execute(REGISTERED)]
+
+
+def hold_jobs(tx: Transaction, worker_ids: list[int]) -> bool:
+    return bool(tx.execute(HOLDS_ANY, {"workers": worker_ids}))
 
 
 def bury(client: Client, worker: Registered, why: str, effort: Effort) -> bool:
@@ -94,14 +104,22 @@ def take_back(client: Client, worker_id: int, setback: Setback, effort: Effort) 
     runs = database.read(
         "find orphans", lambda tx: tx.execute(HELD_BY, {"worker": worker_id}), effort
     )
-    impatient = replace(effort, patient=False)
+    hooked = client.hooks.wraps("rescue")
     rescued = 0
 
     def attempt(group: list[tuple[int, int]]) -> None:
         nonlocal rescued
-        rescued += database.run(
-            "rescue jobs", lambda tx: _rescue(tx, group, setback), effort=impatient
-        )
+        deadline = time.monotonic() + leader.TRANSACTION_DEADLINE if hooked else None
+        bounded = replace(effort, patient=False, deadline=deadline)
+        try:
+            rescued += database.run(
+                "rescue jobs", lambda tx: _rescue(tx, group, setback), effort=bounded
+            )
+        except Abandoned:
+            # Halving the group would only spend the deadline again on each half.
+            message = "a rescue hook passed its deadline, and was rolled back"
+            log.warning(message)
+            raise DatabaseUnavailable(message) from None
 
     def failed(run: tuple[int, int], error: Exception) -> None:
         if not isinstance(error, RowHeld):

@@ -5,12 +5,14 @@ import logging
 import traceback
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, ExitStack, contextmanager
+from time import monotonic
 from typing import Any
 
 from onward.errors import Abort, InvalidArgument, JobLost, Snooze, StepError
 from onward.events import JobEvent
 from onward.jobs.setbacks import Cause, Setback
 from onward.tasks import checks
+from onward.worker.event_loop import outwait_threads
 from onward.worker.run import Run, Stop, current
 from onward.worker.running_job import handle_of
 from onward.worker.steps import StepMissing
@@ -20,6 +22,9 @@ log = logging.getLogger("onward.job")
 
 class _Hopeless(Exception):
     """Running the task again would end the same way."""
+
+
+_HOPELESS = (_Hopeless, Abort, StepError)
 
 
 def execute(run: Run) -> BaseException | None:
@@ -55,6 +60,8 @@ async def execute_async(run: Run) -> BaseException | None:
         else:
             _end(run, await run.definition.signature.call(arguments))
     except BaseException as error:
+        if run.stop >= Stop.TIMEOUT:
+            await outwait_threads(run)
         return _settle(run, error)
     return None
 
@@ -78,9 +85,11 @@ def _begin(run: Run) -> dict[str, Any]:
         log.info("%s resumes from its checkpoints", run.label)
         events.emit(JobEvent("job_resumed", job.id, job.task, run.queue, job.attempt))
     try:
-        return run.definition.signature.load(job.args)
+        arguments = run.definition.signature.load(job.args)
     except Exception as error:
         raise _Hopeless(f"the stored arguments do not fit {job.task}(): {error}") from None
+    run.began = monotonic()
+    return arguments
 
 
 def _end(run: Run, value: Any) -> None:
@@ -114,6 +123,10 @@ def _settle(run: Run, error: BaseException) -> BaseException:
             run.setback = Setback(Cause.SNOOZED, wait=checks.seconds(cause.seconds, "Snooze()"))
         except InvalidArgument as fault:
             run.setback = _failure(run, fault, error)
+    elif run.stop is Stop.GRACE_OVER and not isinstance(cause, _HOPELESS):
+        # Cleanup that fails, or a resource that the application has closed, is the deploy's doing.
+        log.warning("%s raised while it was being stopped", run.label, exc_info=error)
+        run.setback = Setback(Cause.STOPPED)
     else:
         run.setback = _failure(run, cause, error)
     if isinstance(cause, StepMissing):
@@ -132,7 +145,7 @@ def stopped(run: Run, error: BaseException | None = None) -> Setback:
 
 def _failure(run: Run, cause: BaseException, raised: BaseException) -> Setback:
     policy = run.definition.retry
-    hopeless = isinstance(cause, _Hopeless | Abort | StepError)
+    hopeless = isinstance(cause, _HOPELESS)
     worth_a_retry = not hopeless and (isinstance(cause, policy.on) or isinstance(raised, policy.on))
     message, details = describe(cause, raised)
     if isinstance(cause, _Hopeless):

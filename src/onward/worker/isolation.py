@@ -16,7 +16,6 @@ import msgspec
 from onward.client.core import Client
 from onward.jobs.claim import Claimed
 from onward.jobs.setbacks import Cause, Setback
-from onward.worker import logs
 from onward.worker.execution import stopped
 from onward.worker.origin import Origin, describe_exit
 from onward.worker.run import Run, Stop
@@ -32,7 +31,6 @@ class Order(msgspec.Struct, tag=True):
     job: Claimed
     claim: int
     queue: str
-    logs: tuple[int, bool] | None
 
 
 class Shutdown(msgspec.Struct, tag=True):
@@ -45,6 +43,9 @@ class Started(msgspec.Struct, tag=True):
 
 class Unavailable(msgspec.Struct, tag=True):
     reason: str
+    traceback: str
+    #: The app was imported or refused to be, as opposed to an import that raised.
+    lasting: bool
 
 
 class Progressed(msgspec.Struct, tag=True):
@@ -68,45 +69,42 @@ class Runners:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._idle: list[_Runner] = []
+        # Importing again would repeat whatever an unguarded script does, such as enqueueing.
+        self._unavailable: dict[str, Unavailable] = {}
 
     def execute(self, run: Run) -> bool:
         """False if the run was isolated only on suspicion, and cannot be."""
-        try:
-            runner = self._take()
-        except OSError as error:
-            message = f"no process could be started for the job: {error}"
-            run.setback = Setback(Cause.ERROR, message, retry=run.definition.retry)
-            return True
-        order = Order(
-            Origin.of(self._client),
-            run.definition.module,
-            run.job,
-            run.claim,
-            run.queue,
-            logs.chosen,
-        )
-        reply = runner.serve(run, order)
-        if runner.killed or reply is None:
-            status = runner.end()
-            if reply is None:
-                run.setback = _after_death(run, runner, status)
-        else:
-            self._idle.append(runner)
+        reply = self._unavailable.get(run.job.task) or self._serve(run)
         if isinstance(reply, Ended):
             run.result, run.completed, run.setback = reply.result, reply.completed, reply.setback
             run.progress = reply.progress
             if run.setback and reply.worth_a_retry:
                 run.setback.retry = run.definition.retry
         elif isinstance(reply, Unavailable):
+            if reply.lasting:
+                self._unavailable[run.job.task] = reply
             if not run.definition.isolated:
                 return False
-            message = (
-                f"an isolated task must be defined when its module is imported: {reply.reason}. "
-                "Move it to the top level, or pass isolated=False"
-            )
-            log.error("%s failed: %s", run.label, message)
-            run.setback = Setback(Cause.ERROR, message)
+            run.setback = _without_a_process(run, reply)
+        else:
+            run.setback = reply
         return True
+
+    def _serve(self, run: Run) -> Ended | Unavailable | Setback:
+        try:
+            origin = Origin.of(self._client)
+            runner = self._take()
+        except OSError as error:
+            return Unavailable(f"{type(error).__name__}: {error}", "", lasting=False)
+        reply = runner.serve(
+            run, Order(origin, run.definition.module, run.job, run.claim, run.queue)
+        )
+        # Suspects are rare, and each idle process holds a copy of the application.
+        if isinstance(reply, Ended) and run.definition.isolated and not runner.killed:
+            self._idle.append(runner)
+            return reply
+        status = runner.end()
+        return _after_death(run, runner, status) if reply is None else reply
 
     def _take(self) -> "_Runner":
         while True:
@@ -128,9 +126,23 @@ class Runners:
             runner.end()
 
 
+def _without_a_process(run: Run, reply: Unavailable) -> Setback:
+    message = f"the job's process could not start: {reply.reason}"
+    if reply.lasting:
+        message = (
+            f"an isolated task must be defined when its module is imported: {reply.reason}. "
+            "Move it to the top level, or pass isolated=False"
+        )
+    log.error("%s: %s", run.label, message)
+    retry = None if reply.lasting else run.definition.retry
+    return Setback(Cause.ERROR, message, reply.traceback, retry)
+
+
 def _after_death(run: Run, runner: "_Runner", status: int) -> Setback:
+    if run.stop and not runner.started:
+        return Setback(Cause.GIVEN_BACK)
     if runner.killed:
-        return stopped(run) if runner.started else Setback(Cause.GIVEN_BACK)
+        return stopped(run)
     message = f"the job's process crashed: it {describe_exit(status)}"
     log.error("%s: %s", run.label, message)
     return Setback(Cause.RUNNER_DIED, message)
@@ -180,7 +192,8 @@ class _Runner:
             reply: Reply = _read_reply(self.pipe.recv_bytes())
             if isinstance(reply, Started):
                 # Starting a process and importing the app are not the job's time.
-                self.started, run.started = True, time.monotonic()
+                self.started = True
+                run.started = run.began = time.monotonic()
                 deadline = run.started + (run.definition.timeout or math.inf)
             elif isinstance(reply, Progressed):
                 run.progress = reply.progress

@@ -5,11 +5,13 @@ import importlib
 import os
 import signal
 import sys
+from collections.abc import Callable
 
 import msgspec
 
 from onward.client.core import Client, clients
 from onward.errors import ConfigurationError
+from onward.worker import logs
 
 #: Set while such a process imports the app, whose module must not start a worker of its own.
 IMPORTING = "ONWARD_IMPORTING"
@@ -17,20 +19,28 @@ _SET_PARENT_DEATH_SIGNAL = 1
 
 
 class Origin(msgspec.Struct):
-    path: list[str]
+    #: As bytes, since neither a path nor an argument need be valid Unicode.
+    path: list[bytes]
+    arguments: list[bytes]
     imports: list[str]
-    url: str
+    url: bytes
     schema: str
+    logs: tuple[int, bool] | None
 
     @classmethod
     def of(cls, client: Client) -> "Origin":
-        url = client.database.dialect.location.url
         return cls(
-            [os.path.abspath(entry) for entry in sys.path], client.imports, url, client.schema
+            [os.fsencode(os.path.abspath(entry)) for entry in sys.path],
+            [os.fsencode(argument) for argument in sys.argv],
+            client.imports,
+            os.fsencode(client.database.dialect.location.url),
+            client.schema,
+            logs.chosen,
         )
 
     def find(self, module: str, task: str) -> Client:
-        sys.path[:] = dict.fromkeys(self.path + sys.path)
+        sys.path[:] = dict.fromkeys([*map(os.fsdecode, self.path), *sys.path])
+        sys.argv[:] = map(os.fsdecode, self.arguments)
         os.environ[IMPORTING] = "1"
         try:
             for name in [*self.imports, module]:
@@ -39,7 +49,9 @@ class Origin(msgspec.Struct):
             del os.environ[IMPORTING]
         for client in clients:
             if task in client.tasks:
-                client.point_at(self.url, self.schema, client.direct_url)
+                client.point_at(os.fsdecode(self.url), self.schema, client.direct_url)
+                if self.logs:
+                    logs.configure(*self.logs)
                 return client
         raise ConfigurationError(f"importing {module} does not define the task {task}")
 
@@ -48,6 +60,29 @@ def die_with_parent() -> None:
     """Where the kernel can see to it. Elsewhere a thread does, when its pipe to the parent ends."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+
+
+def handle_signal(number: signal.Signals, handler: Callable[[], object]) -> None:
+    """For this process alone: one that a job forks must still die of `Process.terminate()`."""
+
+    def handle(*_: object) -> None:
+        handler()
+
+    def unblock() -> None:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+
+    def restore() -> None:
+        if signal.getsignal(number) is handle:
+            signal.signal(number, before)
+        unblock()
+
+    before = signal.signal(number, handle)
+    # Blocked during the fork, or one that comes at once would still reach the handler.
+    os.register_at_fork(
+        before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, [number]),
+        after_in_parent=unblock,
+        after_in_child=restore,
+    )
 
 
 def describe_exit(status: int) -> str:

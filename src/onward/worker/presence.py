@@ -2,15 +2,18 @@
 
 import logging
 import os
+import secrets
 import socket
 import time
+from dataclasses import replace
 from functools import partial
 
 from onward.client.core import Client
 from onward.database import pool
-from onward.database.dialect import LifeLock
+from onward.database.dialect import LifeLock, Mode
 from onward.database.effort import Effort
 from onward.database.signals import MISSED
+from onward.errors import DatabaseUnavailable
 from onward.jobs import cancel, finish, messages, workers
 from onward.worker.loop import Loop
 from onward.worker.run import Run, Stop
@@ -32,12 +35,14 @@ class Presence(Loop):
         super().__init__(context)
         self.id = 0
         self.stopping = False
+        #: Whether the database was out of reach at the boot.
+        self.outwaited = False
         self.beat_every = settings.lease / BEATS_A_LEASE
         self.tick = min(self.beat_every, LONGEST_TICK)
         self._client = client
         self._settings = settings
         self._held = held
-        self._ticket = ticket
+        self._ticket = ticket or secrets.token_hex(16)
         self._lock: LifeLock | None = None
         self._lock_again_at = 0.0
         self._beaten_at = 0.0
@@ -55,7 +60,14 @@ class Presence(Loop):
         if message in (messages.CANCEL, MISSED):
             self.wake()
 
-    def register(self, effort: Effort) -> None:
+    def boot(self, effort: Effort) -> None:
+        try:
+            self._register(replace(effort, give_up_after=0))
+        except DatabaseUnavailable:
+            self.outwaited = True
+            self._register(effort)
+
+    def _register(self, effort: Effort) -> None:
         settings = self._settings
         application = workers.Application(
             settings.instance_id,
@@ -69,6 +81,7 @@ class Presence(Loop):
         )
         register = partial(workers.register, application=application)
         self.id = self._client.database.run("register the worker", register, effort=effort)
+        self.release_lock()
         self._lock_again_at = 0
         self._keep_lock()
         self._beat(effort)
@@ -88,11 +101,13 @@ class Presence(Loop):
             self._confirmed = False
             self.release_lock()
             self._give_back_unstarted()
-        if self._lock is None and time.monotonic() >= self._lock_again_at:
+        if self._lock is None and (began := time.monotonic()) >= self._lock_again_at:
             try:
                 self._lock = self._client.database.dialect.take_life_lock(self.id)
             except Exception as error:
                 log.debug("worker %d could not take its lock: %s", self.id, error)
+                # A direct URL that hangs must leave most of the time to heartbeats.
+                self._lock_again_at = began + 4 * (time.monotonic() - began)
                 return
             if self._lock is None:
                 self._lock_again_at = time.monotonic() + POOLER_RECHECK
@@ -111,7 +126,8 @@ class Presence(Loop):
     def _beat(self, effort: Effort) -> bool:
         state = has_lock, stopping = self._lock is not None, self.stopping
         beat = partial(workers.heartbeat, worker_id=self.id, has_lock=has_lock, stopping=stopping)
-        self._confirmed = self._client.database.run("heartbeat", beat, effort=effort)
+        # One statement, so that a worker which freezes here holds no lock on its own row.
+        self._confirmed = self._client.database.run("heartbeat", beat, Mode.SINGLE, effort)
         self._beaten_at, self._written = time.monotonic(), state
         return self._confirmed
 
@@ -119,8 +135,7 @@ class Presence(Loop):
         log.warning("worker %d was taken for dead; it stops its jobs and registers again", self.id)
         for run in list(self._held):
             run.ask_to_stop(Stop.LOST)
-        self.release_lock()
-        self.register(self.effort)
+        self._register(self.effort)
 
     def _tend_runs(self) -> None:
         runs = list(self._held)

@@ -13,8 +13,9 @@ from contextlib import suppress
 import msgspec
 
 from onward.errors import DatabaseUnavailable
+from onward.jobs.setbacks import Cause
 from onward.worker import supervisor
-from onward.worker.origin import Origin, die_with_parent
+from onward.worker.origin import Origin, die_with_parent, handle_signal
 from onward.worker.worker import Worker, release
 
 _RELEASE = "ONWARD_RELEASE"
@@ -62,14 +63,14 @@ def run(worker: Worker, processes: int | None = None) -> int:
 def _on_signals(stop: Callable[[bool], None]) -> None:
     received = 0
 
-    def handle(number: int, frame: object) -> None:
+    def handle() -> None:
         nonlocal received
         received += 1
         # Not here, where the interrupted code may hold a lock that stopping needs.
         threading.Thread(target=stop, args=[received > 1], daemon=True).start()
 
     for number in signal.SIGTERM, signal.SIGINT:
-        signal.signal(number, handle)
+        handle_signal(number, handle)
 
 
 def _obey(line: socket.socket, worker: Worker) -> None:
@@ -83,7 +84,8 @@ def _end_stuck_threads(worker: Worker, *, supervised: bool) -> None:
     """Only the end of the process stops a thread, and its job may be released only after that."""
     logging.shutdown()
     for stream in sys.stdout, sys.stderr:
-        stream.flush()
+        with suppress(OSError, ValueError):
+            stream.flush()
     if supervised:
         os._exit(0)
     client = worker._client
@@ -98,4 +100,4 @@ if __name__ == "__main__":
     origin, module, task_name, worker_id = msgspec.json.decode(
         os.environ.pop(_RELEASE), type=tuple[Origin, str, str, int]
     )
-    release(origin.find(module, task_name), worker_id)
+    release(origin.find(module, task_name), worker_id, Cause.STOPPED)

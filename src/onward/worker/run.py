@@ -13,6 +13,8 @@ from onward.jobs.setbacks import Setback
 from onward.tasks.definition import Definition
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from onward.worker.running_job import RunningJob
 
 
@@ -37,6 +39,8 @@ class Run(msgspec.Struct, eq=False):
     start_by: float
     isolated: bool
     started: float = 0.0
+    #: When the task's own code was reached, which a busy loop or a new process can delay.
+    began: float = 0.0
     ended: float = 0.0
 
     stop: Stop = Stop.NO
@@ -53,6 +57,8 @@ class Run(msgspec.Struct, eq=False):
     #: Whether it has ended its job by itself, in a transaction that may yet have been rolled back.
     completed: bool = False
     failed_writes: int = 0
+    #: What an async task has under way on threads.
+    threads: "set[Future[Any]] | None" = None
 
     def ask_to_stop(self, reason: Stop) -> None:
         if reason > self.stop:

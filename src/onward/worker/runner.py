@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from contextvars import Context
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
@@ -13,8 +14,9 @@ from queue import SimpleQueue
 import msgspec
 
 from onward.client.core import Client
-from onward.worker import logs
-from onward.worker.execution import execute, execute_async
+from onward.errors import ConfigurationError
+from onward.jobs.setbacks import Cause, Setback
+from onward.worker.execution import describe, execute, execute_async
 from onward.worker.isolation import (
     LOOK_EVERY,
     Ended,
@@ -25,7 +27,7 @@ from onward.worker.isolation import (
     Started,
     Unavailable,
 )
-from onward.worker.origin import die_with_parent
+from onward.worker.origin import die_with_parent, handle_signal
 from onward.worker.run import Run, Stop
 
 
@@ -45,7 +47,8 @@ class Runner:
             while order := self._orders.get():
                 reply = self._carry_out(order, loop)
                 for stream in sys.stdout, sys.stderr:
-                    stream.flush()
+                    with suppress(OSError, ValueError):
+                        stream.flush()
                 with self._sending:
                     self._run, self._busy = None, False
                     self._send(reply)
@@ -56,11 +59,12 @@ class Runner:
             try:
                 self._clients[task] = order.origin.find(order.module, task)
             except (Exception, SystemExit) as error:
-                return Unavailable(f"{type(error).__name__}: {error}")
-            if order.logs:
-                logs.configure(*order.logs)
+                reason, details = map(_encodable, describe(error, error))
+                return Unavailable(reason, details, isinstance(error, ConfigurationError))
         client = self._clients[task]
         definition = client.tasks[task]
+        if self._shutting_down:
+            return Ended(None, False, None, Setback(Cause.GIVEN_BACK), False)
         self._send(Started())
         run = Run(
             client, definition, order.job, order.claim, order.queue, 0, True, time.monotonic()
@@ -118,6 +122,6 @@ def _encodable(text: str) -> str:
 if __name__ == "__main__":
     die_with_parent()
     # Service managers signal every process. When to stop is for the worker to say.
-    signal.signal(signal.SIGTERM, lambda *_: None)
+    handle_signal(signal.SIGTERM, lambda: None)
     os.set_inheritable(int(sys.argv[1]), False)
     Runner(Connection(int(sys.argv[1]))).serve()

@@ -9,9 +9,10 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from typing import NamedTuple
 
 from onward.client.core import Client
-from onward.errors import DatabaseError
+from onward.errors import OnwardError
 from onward.maintenance import rescue
 from onward.tasks import checks
 from onward.worker.origin import describe_exit
@@ -29,6 +30,15 @@ FIRST_WAIT, LONGEST_WAIT = 0.1, 10.0
 FAILED_BOOTS = 5
 #: How long after the grace a child is killed.
 PATIENCE = 10.0
+#: A dead child's last transaction may hold its rows for a moment more.
+RESCUE_TRIES, RESCUE_PAUSE = 5, 0.05
+
+
+class _Exit(NamedTuple):
+    status: int
+    came_up: bool
+    #: It left without shutting down, which its status need not show: a job can exit with 0.
+    crashed: bool = False
 
 
 class Supervisor:
@@ -64,28 +74,30 @@ class Supervisor:
                     line.send(HURRY if hurry else STOP)
 
     def _keep_one(self) -> None:
-        wait, failed_boots = 0.0, 0
+        wait, failed_boots, early_deaths = 0.0, 0, 0
         while not self._stopping.wait(wait):
             began = time.monotonic()
-            status, came_up = self._run_child()
-            if self._stopping.is_set() or (status == 0 and self._settings.burst):
+            status, came_up, crashed = self._run_child()
+            if self._stopping.is_set():
+                return
+            if self._settings.burst and came_up and not (status or crashed):
                 return
             failed_boots = 0 if came_up else failed_boots + 1
             if failed_boots == FAILED_BOOTS:
                 log.error("giving up: a worker process failed to start %d times", failed_boots)
                 self._gave_up = True
                 return self.ask_to_stop(hurry=False)
-            steady = time.monotonic() - began > STEADY_AFTER
-            wait = 0 if steady else min(max(wait * 2, FIRST_WAIT), LONGEST_WAIT)
+            early_deaths = 0 if time.monotonic() - began > STEADY_AFTER else early_deaths + 1
+            wait = min(max(wait * 2, FIRST_WAIT), LONGEST_WAIT) if early_deaths > 1 else 0
             log.warning("a worker process %s; replacing it in %.1f s", describe_exit(status), wait)
 
-    def _run_child(self) -> tuple[int, bool]:
+    def _run_child(self) -> _Exit:
         ticket = secrets.token_hex(16)
         ours, theirs = socket.socketpair()
         with ours:
             with theirs, self._guard:
                 if self._stopping.is_set():
-                    return 0, True
+                    return _Exit(0, came_up=True)
                 try:
                     child = subprocess.Popen(
                         [sys.executable, *sys.orig_argv[1:]],
@@ -94,7 +106,7 @@ class Supervisor:
                     )
                 except OSError as error:
                     log.error("could not start a worker process: %s", error)
-                    return 1, False
+                    return _Exit(1, came_up=False)
                 self._children[child] = ours
             status = child.wait()
             with self._guard:
@@ -102,16 +114,24 @@ class Supervisor:
             came_up = False
             with suppress(OSError):
                 came_up = ours.recv(1, socket.MSG_DONTWAIT) == UP
-        self._rescue(ticket, status)
-        return status, came_up
+        return _Exit(status, came_up, self._rescue(ticket, status))
 
-    def _rescue(self, ticket: str, status: int) -> None:
+    def _rescue(self, ticket: str, status: int) -> bool:
+        """Returns whether the child had crashed."""
+        client, why = self._client, f"its process {describe_exit(status)}"
+        crashed = False
         try:
-            for worker in self._client.database.read(
-                "find a worker", rescue.registered, LAST_EFFORT
-            ):
-                if worker.ticket == ticket:
-                    why = f"its process {describe_exit(status)}"
-                    rescue.bury(self._client, worker, why, LAST_EFFORT)
-        except DatabaseError as error:
+            for _ in range(RESCUE_TRIES):
+                registered = client.database.read("find a worker", rescue.registered, LAST_EFFORT)
+                worker = next((it for it in registered if it.ticket == ticket), None)
+                if worker is not None:
+                    crashed = not worker.stopping
+                    done = rescue.bury(client, worker, why, LAST_EFFORT)
+                else:
+                    done = rescue.rescue_orphans(client, LAST_EFFORT)
+                if done:
+                    break
+                time.sleep(RESCUE_PAUSE)
+        except OnwardError as error:
             log.warning("another worker will have to rescue the dead one's jobs: %s", error)
+        return crashed

@@ -7,6 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from types import TracebackType
@@ -22,15 +23,18 @@ from onward.jobs.setbacks import Cause, Setback
 from onward.maintenance import rescue
 from onward.maintenance.duties import Policy
 from onward.worker.claimer import Claimer
+from onward.worker.event_loop import start_loop
 from onward.worker.finisher import Finisher
 from onward.worker.isolation import Runners
+from onward.worker.loop import Loop
 from onward.worker.origin import IMPORTING
 from onward.worker.pace import Pace
 from onward.worker.presence import Presence
 from onward.worker.run import Run, Stop
 from onward.worker.settings import Settings
 from onward.worker.slots import Slots
-from onward.worker.upkeep import Clock, Leadership, Watch
+from onward.worker.upkeep import Clock, Leadership
+from onward.worker.watch import Watch
 
 log = logging.getLogger("onward.worker")
 
@@ -56,7 +60,9 @@ class Worker:
         self._started = False
         self._stop_asked = threading.Event()
         self._hurried = threading.Event()
-        self._stopping = threading.Lock()
+        self._changing = threading.RLock()
+        #: The parts that look for work, and so are the first to stop.
+        self._seekers: tuple[Loop, ...] = ()
         self._clean: bool | None = None
         self._own_loop: asyncio.AbstractEventLoop | None = None
 
@@ -77,14 +83,22 @@ class Worker:
                 "this module starts a worker when it is imported; guard that with "
                 "`if __name__ == '__main__':`"
             )
-        if self._started:
-            raise InvalidState("a worker runs once; call app.worker() for another")
-        self._started = True
+        with self._changing:
+            if self._started:
+                raise InvalidState("a worker runs once; call app.worker() for another")
+            self._started = True
+            self._start(loop, ticket, insist)
+
+    def _start(
+        self, loop: asyncio.AbstractEventLoop | None, ticket: str | None, insist: bool
+    ) -> None:
         client, settings, held = self._client, self.settings, self._held
         context = f"worker {settings.instance_id}, queues {', '.join(settings.queues or ['all'])}"
         self._presence = presence = Presence(client, settings, context, held, ticket)
-        patient = replace(presence.effort, called_off=self._stop_asked)
-        presence.register(patient if insist else REPEATABLE)
+        effort = presence.effort if insist else REPEATABLE
+        presence.boot(replace(effort, called_off=self._stop_asked))
+        if loop is None:
+            loop = self._own_loop = start_loop(settings.concurrency)
 
         pace = Pace()
         self._claimer = claimer = Claimer(
@@ -100,16 +114,17 @@ class Worker:
         self._runners = Runners(client)
         self._slots = claimer.slots = Slots(
             settings.concurrency,
-            loop or self._start_own_loop(),
+            loop,
             self._runners,
             finisher.add,
             claimer.wake,
         )
-        watch, clock = (
-            Watch(client, settings.instance_id, context, presence),
-            Clock(client, context),
-        )
-        self._upkeep = watch, clock, Leadership(client, self._policy, context, presence)
+        watch = Watch(client, settings.instance_id, context, presence)
+        clock = Clock(client, context)
+        claimer.expects_rescue = watch.expects_rescue
+        self._seekers = claimer, watch, clock, Leadership(client, self._policy, context, presence)
+        if self._stop_asked.is_set():
+            self.ask_to_stop()
         self._listeners = claimer.hear, presence.hear, clock.hear
         for listener in self._listeners:
             client.database.signals["work"].subscribe(listener)
@@ -118,7 +133,7 @@ class Worker:
         # Before the first claim, so that even a burst finds a dead namesake's jobs and a due tick.
         for first in watch, clock:
             first.take_turn()
-        for part in finisher, claimer, *self._upkeep:
+        for part in finisher, *self._seekers:
             part.start()
 
     def _announce(self) -> None:
@@ -137,18 +152,11 @@ class Worker:
         )
         self._client.events.emit(WorkerEvent("worker_started", self.id, settings.instance_id))
 
-    def _start_own_loop(self) -> asyncio.AbstractEventLoop:
-        try:
-            from uvloop import new_event_loop
-        except ImportError:
-            from asyncio import new_event_loop  # type: ignore[assignment]
-        loop = self._own_loop = new_event_loop()
-        threading.Thread(target=_keep_running, args=[loop], name="onward-loop", daemon=True).start()
-        return loop
-
     def ask_to_stop(self, *, hurry: bool = False) -> None:
-        """Make `wait` return. With `hurry`, the grace ends too."""
+        """Stop claiming, and make `wait` return. With `hurry`, the grace ends too."""
         self._stop_asked.set()
+        for part in self._seekers:
+            part.stop()
         if hurry:
             self._hurried.set()
 
@@ -170,8 +178,11 @@ class Worker:
 
         False if some code would not stop. Its jobs stay claimed until it does, or the process ends.
         """
-        self._stop_asked.set()
-        with self._stopping:
+        self.ask_to_stop()
+        with self._changing:
+            self._started = True
+            if not self._seekers:
+                return True
             if self._clean is None:
                 self._clean = self._stop_runs()
                 if self._clean:
@@ -184,12 +195,12 @@ class Worker:
         grace_ends = time.monotonic() + self.settings.grace
         self._slots.closed = self._presence.stopping = True
         self._presence.wake()
-        for part in self._claimer, *self._upkeep:
-            part.stop()
         self._ask_runs(Stop.SHUTDOWN)
         if busy := self._slots.count - self._slots.free:
             log.info("stopping: %d running jobs have %g s to finish", busy, self.settings.grace)
-        _wait(lambda: not self._held or self._hurried.is_set(), grace_ends)
+        # A second Ctrl+C in a program that has no handler of its own.
+        with suppress(KeyboardInterrupt):
+            _wait(lambda: not self._held or self._hurried.is_set(), grace_ends)
         self._ask_runs(Stop.GRACE_OVER)
         _wait(self._is_idle, time.monotonic() + UNWIND)
         self._claimer.join(LAST_WRITES)
@@ -218,14 +229,10 @@ class Worker:
         database = self._client.database
         for part in self._finisher, self._presence:
             part.stop()
-        for loop in self._finisher, self._presence, *self._upkeep:
+        for loop in self._finisher, self._presence, *self._seekers:
             loop.join(UNWIND)
-        try:
-            release(self._client, self.id)
-        except DatabaseError as error:
-            log.warning(
-                "worker %d could not sign off, so another will clear up: %s", self.id, error
-            )
+        # With every outcome written, only a claim whose reply was lost can be left.
+        release(self._client, self.id, Cause.STOPPED if self._held else Cause.GIVEN_BACK)
         self._presence.release_lock()
         for listener in self._listeners:
             database.signals["work"].unsubscribe(listener)
@@ -254,7 +261,13 @@ class Worker:
             self.stop()
 
     async def __aenter__(self) -> Self:
-        await bridge.call(bridge.off_loop, self.start, asyncio.get_running_loop())
+        try:
+            await bridge.call(bridge.off_loop, self.start, asyncio.get_running_loop())
+        except asyncio.CancelledError:
+            # The start goes on in its thread, and no `__aexit__` will follow.
+            self.ask_to_stop(hurry=True)
+            threading.Thread(target=self.stop, daemon=True).start()
+            raise
         return self
 
     async def __aexit__(
@@ -270,13 +283,16 @@ class Worker:
             raise
 
 
-def release(client: Client, worker_id: int) -> None:
+def release(client: Client, worker_id: int, cause: Cause) -> None:
     """Sign off a worker whose code has all stopped. What it still holds goes back at no cost."""
-    rescue.take_back(client, worker_id, Setback(Cause.STOPPED), LAST_EFFORT)
-    client.database.run(
-        "sign off", partial(workers.remove, worker_id=worker_id), effort=LAST_EFFORT
-    )
-    client.database.dialect.forget_life_lock(worker_id)
+    database = client.database
+    try:
+        rescue.take_back(client, worker_id, Setback(cause), LAST_EFFORT)
+        database.run("sign off", partial(workers.remove, worker_id=worker_id), effort=LAST_EFFORT)
+    except DatabaseError as error:
+        log.warning("worker %d could not sign off, so another will clear up: %s", worker_id, error)
+    else:
+        database.dialect.forget_life_lock(worker_id)
 
 
 def _wait(condition: Callable[[], bool], deadline: float) -> None:
@@ -284,13 +300,3 @@ def _wait(condition: Callable[[], bool], deadline: float) -> None:
     while not condition() and time.monotonic() < deadline:
         time.sleep(pause)
         pause = min(pause * 2, 0.02)
-
-
-def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
-    with asyncio.Runner(loop_factory=lambda: loop):
-        while True:
-            try:
-                return loop.run_forever()
-            except (SystemExit, KeyboardInterrupt):
-                # asyncio lets these out of any task, also of one that a job has started.
-                log.exception("a task raised what would have ended the event loop")
