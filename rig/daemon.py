@@ -32,9 +32,11 @@ class StartFailed(RuntimeError):
 class Daemon:
     """Runs one server at a time in a temporary directory; as another user if we are root."""
 
-    def __init__(self, name: str, *, abort_signal: signal.Signals) -> None:
+    def __init__(
+        self, name: str, *, abort_signal: signal.Signals, under: Path | None = None
+    ) -> None:
         self.name = name
-        self.directory = Path(tempfile.mkdtemp(prefix=f"onward-{name}-"))
+        self.directory = Path(tempfile.mkdtemp(prefix=f"onward-{name}-", dir=under))
         self.port = 0
         self._abort_signal = abort_signal
         self._process: subprocess.Popen[bytes] | None = None

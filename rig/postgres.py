@@ -62,7 +62,13 @@ class Postgres:
     Without `durable` nothing is synced to disk. Commits still survive `stop("immediate")`.
     """
 
-    def __init__(self, durable: bool = False, settings: Mapping[str, object] | None = None) -> None:
+    def __init__(
+        self,
+        durable: bool = False,
+        settings: Mapping[str, object] | None = None,
+        under: Path | None = None,
+    ) -> None:
+        self._under = under
         self.settings = {**_SETTINGS, **({} if durable else _NOT_DURABLE), **(settings or {})}
         self._numbers = itertools.count(1)
 
@@ -71,7 +77,7 @@ class Postgres:
         if binaries is None:
             raise RuntimeError("no PostgreSQL server found: install one or set ONWARD_TEST_PG_BIN")
         self.binaries = binaries
-        self._daemon = Daemon("postgres", abort_signal=signal.SIGQUIT)
+        self._daemon = Daemon("postgres", abort_signal=signal.SIGQUIT, under=self._under)
         self._data = self._daemon.directory / "data"
         try:
             options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C"]

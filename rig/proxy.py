@@ -20,6 +20,7 @@ _REMEMBERED = 1 << 20  # bytes kept of a client's first traffic, and again of it
 class _Trap:
     pattern: bytes
     forward: bool
+    at_commit: bool = False
     sprung: threading.Event = field(default_factory=threading.Event)
 
 
@@ -89,6 +90,10 @@ class Proxy:
         """Let the server run the next matching request, then close without passing on its reply."""
         return self._set_trap(_Trap(pattern, forward=True))
 
+    def drop_commit_reply(self, pattern: bytes) -> threading.Event:
+        """Like `drop_reply`, for whatever commits the next matching request: it, or a COMMIT."""
+        return self._set_trap(_Trap(pattern, forward=True, at_commit=True))
+
     def drop_request(self, pattern: bytes) -> threading.Event:
         """Close the connection that sends the next matching request, which never runs."""
         return self._set_trap(_Trap(pattern, forward=False))
@@ -143,6 +148,8 @@ class _Link:
         self.silent = False
         self._proxy, self._client, self._server = proxy, client, server
         self._trap: _Trap | None = None
+        self._trap_for_commit: _Trap | None = None
+        self._in_transaction = False
         self._closed = threading.Event()
         for end in (client, server):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -184,7 +191,7 @@ class _Link:
                 del self.sent[_REMEMBERED:-_REMEMBERED]
             passed = bytearray()
             for message in stream.feed(data):
-                self._trap = self._trap or self._proxy._take_trap(message.runs)
+                self._trap = self._trap or self._trap_for(message.runs)
                 if self._trap and not self._trap.forward:
                     yield bytes(passed)
                     return
@@ -193,6 +200,15 @@ class _Link:
                     yield bytes(passed)
                     return
             yield bytes(passed)
+
+    def _trap_for(self, statement: bytes) -> _Trap | None:
+        if statement.startswith((b"BEGIN", b"COMMIT", b"ROLLBACK")):
+            self._in_transaction = statement.startswith(b"BEGIN")
+        trap = self._trap_for_commit or self._proxy._take_trap(statement)
+        if trap and trap.at_commit and self._in_transaction:
+            self._trap_for_commit = trap
+            return None
+        return trap
 
     def _replies(self) -> Iterator[bytes]:
         return (data for data in self._read(self._server) if not self._trap)

@@ -13,6 +13,8 @@ class Abandoned(BaseException):
 class Effort:
     #: Seconds after which retries end. Workers never give up.
     give_up_after: float = 30.0
+    #: The pause between retries doubles up to this.
+    longest_wait: float = 2.0
     #: Seconds without a reply after which a connection counts as lost.
     silence: float = 120.0
     #: Whether doing the work twice is harmless, so that a lost commit reply may be retried.

@@ -17,7 +17,6 @@ log = logging.getLogger("onward.database")
 T = TypeVar("T")
 
 FIRST_WAIT = 0.02
-LONGEST_WAIT = 2.0
 # A server that has never answered is more likely mistyped than restarting.
 FIRST_CONTACT_LIMIT = 3.0
 # A standby, or a session ended for idling: the server has said that it committed nothing.
@@ -86,7 +85,8 @@ def transact(
         limit = effort.give_up_after
         if fault is Fault.LOST and not pool.has_connected and not effort.background:
             limit = min(limit, FIRST_CONTACT_LIMIT)
-        wait = min(FIRST_WAIT * 2 ** min(attempt - 1, 10), LONGEST_WAIT) * random.uniform(0.5, 1)
+        wait = min(FIRST_WAIT * 2 ** min(attempt - 1, 10), effort.longest_wait)
+        wait *= random.uniform(0.5, 1)
         spent = time.monotonic() - started
         if spent + wait <= limit and not effort.called_off.is_set():
             log.warning(

@@ -20,11 +20,11 @@ from onward.worker.steps import StepMissing
 log = logging.getLogger("onward.job")
 
 
-class _Hopeless(Exception):
+class Hopeless(Exception):
     """Running the task again would end the same way."""
 
 
-_HOPELESS = (_Hopeless, Abort, StepError)
+_HOPELESS = (Hopeless, Abort, StepError)
 
 
 def execute(run: Run) -> BaseException | None:
@@ -38,7 +38,7 @@ def execute(run: Run) -> BaseException | None:
         else:
             _end(run, run.definition.signature.call(arguments))
     except BaseException as error:
-        return _settle(run, error)
+        return settle(run, error)
     return None
 
 
@@ -62,7 +62,7 @@ async def execute_async(run: Run) -> BaseException | None:
     except BaseException as error:
         if run.stop >= Stop.TIMEOUT:
             await outwait_threads(run)
-        return _settle(run, error)
+        return settle(run, error)
     return None
 
 
@@ -87,7 +87,7 @@ def _begin(run: Run) -> dict[str, Any]:
     try:
         arguments = run.definition.signature.load(job.args)
     except Exception as error:
-        raise _Hopeless(f"the stored arguments do not fit {job.task}(): {error}") from None
+        raise Hopeless(f"the stored arguments do not fit {job.task}(): {error}") from None
     run.began = monotonic()
     return arguments
 
@@ -101,13 +101,15 @@ def _end(run: Run, value: Any) -> None:
         except InvalidArgument as error:
             if inspect.iscoroutine(value):
                 value.close()
-                raise _Hopeless(
+                raise Hopeless(
                     "the task returned a coroutine; a decorator may be hiding its `async def`"
                 ) from None
-            raise _Hopeless(str(error)) from None
+            raise Hopeless(str(error)) from None
 
 
-def _settle(run: Run, error: BaseException) -> BaseException:
+def settle(run: Run, error: BaseException) -> BaseException:
+    if run.setback is not None:
+        return error  # Its end was stored early, from inside the run.
     cause = error
     while isinstance(cause, BaseExceptionGroup) and len(cause.exceptions) == 1:
         cause = cause.exceptions[0]
@@ -148,7 +150,7 @@ def _failure(run: Run, cause: BaseException, raised: BaseException) -> Setback:
     hopeless = isinstance(cause, _HOPELESS)
     worth_a_retry = not hopeless and (isinstance(cause, policy.on) or isinstance(raised, policy.on))
     message, details = describe(cause, raised)
-    if isinstance(cause, _Hopeless):
+    if isinstance(cause, Hopeless):
         message = details = str(cause)
     log.error(
         "%s raised on attempt %d: %s",

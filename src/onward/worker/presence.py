@@ -39,6 +39,9 @@ class Presence(Loop):
         self.outwaited = False
         self.beat_every = settings.lease / BEATS_A_LEASE
         self.tick = min(self.beat_every, LONGEST_TICK)
+        # After an outage it must be back before the others have counted it out.
+        longest_wait = min(self.effort.longest_wait, self.beat_every / 2)
+        self.effort = replace(self.effort, longest_wait=longest_wait)
         self._client = client
         self._settings = settings
         self._held = held
