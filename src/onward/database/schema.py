@@ -6,7 +6,7 @@ Times are seconds since the epoch on the database's clock. JSON is stored as tex
 from onward.database.sql import Sql
 
 _JOB_COLUMNS = """
-    priority integer NOT NULL,
+    priority integer NOT NULL DEFAULT 0,
     attempt integer NOT NULL DEFAULT 0,
     created_at double precision NOT NULL,
     run_at double precision NOT NULL,

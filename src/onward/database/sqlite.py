@@ -136,6 +136,8 @@ class SqliteConnection:
         try:
             self._insist("PRAGMA journal_mode = WAL", time.monotonic() + BUSY_TIMEOUT)
             self._raw.execute("PRAGMA synchronous = FULL")
+            # On macOS a plain fsync stops at the drive's cache. Elsewhere this changes nothing.
+            self._raw.execute("PRAGMA fullfsync = ON")
             self._raw.execute("PRAGMA temp_store = MEMORY")
             self._raw.execute("PRAGMA journal_size_limit = 67108864")
         except BaseException:

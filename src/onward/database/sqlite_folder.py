@@ -18,7 +18,7 @@ from io import FileIO
 from onward.database.dialect import Audience, Signal
 
 # An application's busy handler retries 25 ms apart at first, so it finds a gap of this length.
-WRITE_FOR = 0.050
+WRITE_FOR = 0.070
 PAUSE_FOR = 0.025
 _LEDGER = struct.Struct("dd")
 

@@ -29,11 +29,11 @@ class Transaction:
         self.after_commit: list[Callable[[], object]] = []
 
     def execute(self, sql: Sql, parameters: Parameters = _NO_PARAMETERS) -> list[Row]:
-        self.check_deadline()
-        compiled = self.dialect.compile(sql, self._executor.style, self.effort.patient)
-        if not compiled.text:
-            return []
-        return self._executor.execute(compiled.text, compiled.values(parameters))
+        effort, executor = self.effort, self._executor
+        if effort.deadline is not None:
+            self.check_deadline()
+        compiled = self.dialect.compile(sql, executor.style, effort.patient)
+        return executor.execute(compiled.text, compiled.values(parameters)) if compiled.text else []
 
     def execute_text(self, text: str, parameters: Parameters = _NO_PARAMETERS) -> list[Row]:
         """Run a user's statement: `:name` parameters, and no other rewriting."""

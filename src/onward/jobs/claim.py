@@ -26,6 +26,7 @@ class Claimed(msgspec.Struct, gc=False):
     batch_id: int | None
     reports_on: int | None
     meta: str | None
+    token: int | None
 
 
 @dataclass(slots=True)

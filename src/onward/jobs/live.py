@@ -25,6 +25,7 @@ class LiveJob(msgspec.Struct, gc=False):
     once: bool
     cancelling: bool
     errors: str | None
+    worker_id: int | None
 
 
 # Only the id is in the condition: with a state there, stale statistics can pick that state's

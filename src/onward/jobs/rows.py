@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 from msgspec.structs import astuple
 
-from onward.database.sql import Sql
+from onward.database.sql import Row, Sql
 from onward.database.transaction import Transaction
 from onward.jobs import messages
 from onward.jobs.records import JobRecord
@@ -35,6 +36,7 @@ _TYPES = {
     "reports_on": "bigint",
     "token": "bigint",
 }
+_NOTHING = repeat(None)
 _CALL_COLUMNS = tuple("args" if field == "payload" else field for field in Call.__struct_fields__)
 
 
@@ -46,47 +48,66 @@ def write(
     `shared` has further columns with one value, and `each` those with a value for each call.
     No two calls may have the same key.
     """
-    count = len(calls)
-    columns = dict(zip(_CALL_COLUMNS, zip(*map(astuple, calls), strict=True), strict=True), **each)
-    del columns["after"]
-    columns["light"] = [
-        len(call.payload) < LIGHT_PAYLOAD and not (call.once or call.gates) for call in calls
-    ]
-    # What all rows share is sent once, and what is null not at all.
-    same = {name: value for name, value in shared.items() if value is not None}
+    # What all rows share is sent once, and what is null, zero or false not at all.
+    given = {name: value for name, value in shared.items() if value}
     varying = {}
-    for name, values in columns.items():
-        if count > 1 and (name == "args" or values.count(values[0]) < count):
-            varying[name] = values
-        elif values[0] is not None:
-            same[name] = values[0]
+    if len(calls) == 1:
+        [call] = calls
+        given |= {name: value for name, value in zip(_CALL_COLUMNS, astuple(call)) if value}  # noqa: B905
+        given["light"] = _is_light(call)
+        for name, [value] in each.items():
+            given[name] = value
+    else:
+        for name, values in (_columns(calls) | each).items():
+            if name == "args" or values.count(values[0]) < len(calls):
+                varying[name] = values
+            elif values[0]:
+                given[name] = values[0]
+    given.pop("after", None)
 
-    statement = _statement(tuple(same), tuple(varying))
-    same["signal"] = signal = _signal(columns, same)
+    statement = _statement(tuple(given), tuple(varying))
+    given["signal"] = signal = _signal(given, varying)
     if varying:
         lists = list(varying.values())
-        same["rows"] = lists[0] if len(lists) == 1 else list(zip(*lists, strict=True))
-    returned = sorted(tx.execute(statement, same))
+        given["rows"] = lists[0] if len(lists) == 1 else list(zip(*lists, strict=True))
+    returned = tx.execute(statement, given)
     tx.signal(signal)
-    if not returned:
-        return [None] * count
+    return _records(calls, returned, shared, each) if returned else [None] * len(calls)
 
+
+def _columns(calls: Sequence[Call]) -> dict[str, Sequence[Any]]:
+    columns: dict[str, Sequence[Any]]
+    columns = dict(zip(_CALL_COLUMNS, zip(*map(astuple, calls), strict=True), strict=True))
+    del columns["after"]
+    columns["light"] = list(map(_is_light, calls))
+    return columns
+
+
+def _is_light(call: Call) -> bool:
+    return len(call.payload) < LIGHT_PAYLOAD and not (call.once or call.gates)
+
+
+def _records(
+    calls: Sequence[Call],
+    returned: list[Row],
+    shared: dict[str, Any],
+    each: dict[str, Sequence[Any]],
+) -> list[JobRecord | None]:
     # Ids rise in the order of the calls.
-    ids: list[int | None] = [row[0] for row in returned]
-    if len(returned) < count:
+    ids = sorted(map(itemgetter(0), returned))
+    if len(returned) < len(calls):
         stored = {row[3:] for row in returned}
         new = iter(ids)
         ids = [next(new) if (c.unique_key, c.debounce_key) in stored else None for c in calls]
     now, token, batch_id = returned[0][1], shared.get("token"), shared.get("batch_id")
     records: list[JobRecord | None] = []
-    extras = each.get("blockers", repeat(0)), each.get("reports_on", repeat(None))
-    for job_id, call, blockers, reports_on in zip(ids, calls, *extras, strict=False):
-        run_at = now + call.delay if call.run_at is None else call.run_at
+    extras = each.get("blockers", _NOTHING), each.get("reports_on", _NOTHING)
+    for job_id, call, blockers, reports_on in zip(ids, calls, *extras):  # noqa: B905
+        run_at = call.run_at or now + call.delay
         state = "blocked" if blockers else "scheduled" if run_at > now else "ready"
         records.append(
-            None
-            if job_id is None
-            else JobRecord(
+            job_id
+            and JobRecord(
                 job_id,
                 call.task,
                 call.queue,
@@ -105,25 +126,28 @@ def write(
     return records
 
 
-def _signal(columns: dict[str, Sequence[Any]], same: dict[str, Any]) -> str:
-    if "queue" not in same or "delay" not in same or any(columns["run_at"]):
+def _signal(given: dict[str, Any], varying: dict[str, Sequence[Any]]) -> str:
+    if "run_at" in given or "run_at" in varying or "queue" in varying or "delay" in varying:
         return messages.LOOK
-    if same["delay"]:
-        return messages.due_in(same["delay"])
-    return messages.ready(same["queue"], max(columns["priority"]))
+    if "delay" in given:
+        return messages.due_in(given["delay"])
+    priority = max(varying["priority"]) if "priority" in varying else given.get("priority", 0)
+    return messages.ready(given["queue"], priority)
 
 
 @lru_cache(maxsize=512)
 def _statement(same: tuple[str, ...], varying: tuple[str, ...]) -> Sql:
     values = {name: f"CAST(:{name} AS {_TYPES[name]})" for name in same}
     values |= {name: f"given.{name}" for name in varying}
-    run_at = f"coalesce({values.get('run_at', 'NULL')}, {{now}} + {values.pop('delay')})"
-    values |= {
-        "created_at": "{now}",
-        "run_at": run_at,
-        "state": f"""CASE WHEN {values.get("blockers", 0)} > 0 THEN 'blocked'
-                          WHEN {run_at} > {{now}} THEN 'scheduled' ELSE 'ready' END""",
-    }
+    run_at = f"{{now}} + {values.pop('delay')}" if "delay" in values else "{now}"
+    if "run_at" in values:
+        run_at = f"coalesce({values['run_at']}, {run_at})"
+    state = "'ready'"
+    if run_at != "{now}":
+        state = f"CASE WHEN {run_at} > {{now}} THEN 'scheduled' ELSE {state} END"
+    if "blockers" in values:
+        state = f"CASE WHEN {values['blockers']} > 0 THEN 'blocked' ELSE {state} END"
+    values |= {"created_at": "{now}", "run_at": run_at, "state": state}
     typed = ", ".join(f"{name} {_TYPES[name]}" for name in varying)
     has_keys = "unique_key" in values or "debounce_key" in values
     return Sql(f"""
