@@ -2,6 +2,8 @@
 
 from onward.app import App
 from onward.client.batch import Batch
+from onward.client.explain import BatchReport, JobReport, Reason, Saved
+from onward.client.health import Finding, Health
 from onward.client.hooks import (
     ClaimRequest,
     DeleteBeforeRequest,
@@ -13,7 +15,9 @@ from onward.client.hooks import (
     JobsRequest,
 )
 from onward.client.job import Job, Progress
+from onward.client.jobs import Found
 from onward.client.schedules import Schedule
+from onward.client.status import QueueStatus, Status
 from onward.client.task import Sender, Task
 from onward.errors import (
     Abort,
@@ -43,7 +47,11 @@ from onward.errors import (
     WaitTimeout,
 )
 from onward.events import BatchEvent, Event, JobEvent, StepEvent, WorkerEvent
+from onward.jobs.activity import Period
+from onward.jobs.failures import FailureGroup, Failures
 from onward.jobs.records import JobError, State
+from onward.jobs.sampling import Count
+from onward.jobs.vitals import WorkerStatus
 from onward.jobs.workers import WorkerInfo
 from onward.maintenance.retention import Retention
 from onward.tasks.call import Call
@@ -59,9 +67,11 @@ __all__ = [
     "BatchEvent",
     "BatchFinished",
     "BatchNotFound",
+    "BatchReport",
     "Call",
     "ClaimRequest",
     "ConfigurationError",
+    "Count",
     "Cursor",
     "DatabaseError",
     "DatabaseUnavailable",
@@ -69,6 +79,11 @@ __all__ = [
     "DeleteBeforeRequest",
     "DeleteManyRequest",
     "Event",
+    "FailureGroup",
+    "Failures",
+    "Finding",
+    "Found",
+    "Health",
     "HookError",
     "HookTransaction",
     "Hooks",
@@ -84,6 +99,7 @@ __all__ = [
     "JobFailed",
     "JobLost",
     "JobNotFound",
+    "JobReport",
     "JobRequest",
     "JobRunning",
     "JobsRequest",
@@ -92,17 +108,22 @@ __all__ = [
     "NotStored",
     "OnwardError",
     "OutcomeUnknown",
+    "Period",
     "Progress",
+    "QueueStatus",
     "Rate",
+    "Reason",
     "Retention",
     "Retry",
     "RunningJob",
+    "Saved",
     "Schedule",
     "ScheduleNotFound",
     "SchemaTooNew",
     "Sender",
     "Snooze",
     "State",
+    "Status",
     "Step",
     "StepError",
     "StepEvent",
@@ -110,5 +131,6 @@ __all__ = [
     "WaitTimeout",
     "WorkerEvent",
     "WorkerInfo",
+    "WorkerStatus",
     "current_job",
 ]

@@ -15,6 +15,7 @@ from onward.client.hooks import Hooks
 from onward.client.job import Job
 from onward.client.jobs import Jobs
 from onward.client.queues import Queues
+from onward.client.reports import Reports
 from onward.client.schedules import Schedules, checked_plan
 from onward.client.task import Task
 from onward.client.workers import Workers
@@ -47,7 +48,7 @@ class TaskDecorator(Protocol):
     def __call__(self, function: Callable[P, R], /) -> Task[P, R, R]: ...
 
 
-class App:
+class App(Reports):
     """Tasks, and the database that holds their jobs. Making one opens no connection.
 
         app = App("sqlite:///shop.db")
@@ -79,6 +80,7 @@ class App:
         self._policy = Policy(
             retention or Retention(), min(stalled_after, expires_after), expires_after
         )
+        self._stalled_after = self._policy.batch_stalled_after
         self._client = client = Client([hooks] if isinstance(hooks, Hooks) else hooks)
         client.point_at(url, schema, direct_url)
         self.tasks: dict[str, Task[..., Any, Any]] = {}
@@ -182,8 +184,13 @@ class App:
         return function
 
     def meta_source(self, function: F) -> F:
-        """Register a function whose dict joins each new job's `meta`, such as a request id."""
-        self._client.meta_sources.append(function)
+        """Register a function whose dict joins each new job's `meta`, such as a request id.
+
+        It is called when the job's `Call` is made, with that Call if it takes an argument.
+        """
+        parameters = inspect.signature(function).parameters.values()
+        wants_call = any(p.default is p.empty and p.kind < p.VAR_POSITIONAL for p in parameters)
+        self._client.meta_sources.append(function if wants_call else lambda *_: function())
         return function
 
     def worker(

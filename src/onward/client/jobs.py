@@ -2,6 +2,8 @@
 
 import builtins
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,8 +15,9 @@ from onward.client.task import Task
 from onward.database.bridge import twin
 from onward.database.effort import Effort
 from onward.database.transaction import Transaction
-from onward.errors import InvalidArgument
-from onward.jobs import cancel, delete, queries, revive
+from onward.errors import InvalidArgument, InvalidState, JobNotFound
+from onward.jobs import cancel, delete, failures, queries, revive, search
+from onward.jobs.failures import Failures
 from onward.jobs.queries import Filter
 from onward.jobs.records import JobRecord, State
 from onward.tasks import checks
@@ -22,6 +25,16 @@ from onward.tasks import checks
 TaskName = str | Task[..., Any, Any]
 # Bulk work by a caller leaves gaps for other SQLite writers, as a worker does.
 BULK = Effort(background=True)
+#: Jobs in one transaction of a bulk retry or cancellation.
+CHUNK = 100
+
+
+@dataclass(frozen=True)
+class Found:
+    #: Newest first. Fewer than asked for, with `before` set, means that the search gave up there.
+    jobs: list[Job[Any]]
+    #: Pass it as `before` to go on. None if every older job has been looked at.
+    before: int | None
 
 
 class Jobs:
@@ -30,7 +43,7 @@ class Jobs:
 
     def get(self, id: int) -> Job[Any]:
         """Raises `JobNotFound`."""
-        job_id = _job_id(id)
+        job_id = job_id_of(id)
         return self._client.job(self._client.read("get a job", lambda tx: queries.get(tx, job_id)))
 
     def list(
@@ -60,6 +73,34 @@ class Jobs:
         matching = checked_filter(state, task, queue, batch)
         return self._client.read("count jobs", lambda tx: queries.count(tx, matching))
 
+    def search(
+        self,
+        text: str | None = None,
+        *,
+        state: str | None = None,
+        task: TaskName | None = None,
+        queue: str | None = None,
+        batch: int | Batch | None = None,
+        before: int | None = None,
+        limit: int = 100,
+    ) -> Found:
+        """Like `list`, but it reads only so many rows, and says where to go on.
+
+        `text` is looked for in the task's name, and in the JSON of the arguments and errors.
+        """
+        matching = checked_filter(state, task, queue, batch, before)
+        checks.integer(limit, "limit", least=1, most=checks.MAX_INTEGER - 1)
+        wanted = None if text is None else checks.name(text, "the text to search for")
+        records, rest = self._client.read(
+            "search jobs", lambda tx: search.search(tx, matching, wanted, limit)
+        )
+        return Found([self._client.job(record) for record in records], rest)
+
+    def failures(self, *, before: int | None = None) -> Failures:
+        """The newest 1,000 failed jobs, grouped by task and error."""
+        matching = checked_filter(State.FAILED, None, None, before=before)
+        return self._client.read("group failures", lambda tx: failures.grouped(tx, matching))
+
     def cancel(self, id: int, *, connection: Any = None) -> Job[Any]:
         """Cancel a job and its dependants. A running one stays running until its code stops."""
         return self._change("cancel", cancel.cancel, id, connection)
@@ -75,10 +116,77 @@ class Jobs:
     def _change(
         self, name: str, standard: Callable[[Transaction, int], JobRecord], id: int, connection: Any
     ) -> Job[Any]:
-        job_id, hooks = _job_id(id), self._client.hooks
+        job_id, hooks = job_id_of(id), self._client.hooks
         return self._client.write(
             f"{name} a job", lambda tx: hooks.around_job(name, tx, job_id, standard), connection
         )
+
+    def retry_many(
+        self,
+        *,
+        state: str = State.FAILED,
+        task: TaskName | None = None,
+        queue: str | None = None,
+        batch: int | Batch | None = None,
+        error: str | None = None,
+    ) -> int:
+        """Retry the matching jobs, in many short transactions, and return how many.
+
+        `error` picks one group of `failures()`. A job whose unique key is held is passed over.
+        """
+        matching = checked_filter(state, task, queue, batch)
+        if matching.state not in (State.FAILED, State.CANCELLED, State.SCHEDULED):
+            raise InvalidArgument(
+                f"only failed, cancelled and scheduled jobs can be retried, not {state} ones"
+            )
+        if error is not None and (matching.state is not State.FAILED or type(error) is not str):
+            raise InvalidArgument("error= takes the text of an error, and picks among failed jobs")
+        return self._change_many("retry", revive.retry, matching, error)
+
+    def cancel_many(
+        self,
+        *,
+        state: str,
+        task: TaskName | None = None,
+        queue: str | None = None,
+        batch: int | Batch | None = None,
+    ) -> int:
+        """Cancel the matching jobs, in many short transactions, and return how many."""
+        matching = checked_filter(state, task, queue, batch)
+        if matching.state is None or matching.state.is_finished:
+            raise InvalidArgument(f"only unfinished jobs can be cancelled, not {state} ones")
+        return self._change_many("cancel", cancel.cancel, matching, None)
+
+    def _change_many(
+        self,
+        name: str,
+        standard: Callable[[Transaction, int], JobRecord],
+        matching: Filter,
+        error: str | None,
+    ) -> int:
+        def change(job_ids: builtins.list[int]) -> int:
+            def work(tx: Transaction) -> int:
+                now = queries.get_many(tx, job_ids)
+                still = sorted((job.id for job in now if job.state == matching.state), reverse=True)
+                for job_id in still:
+                    self._client.hooks.around_job(name, tx, job_id, standard)
+                return len(still)
+
+            return self._client.database.run(f"{name} jobs", work, effort=BULK) if job_ids else 0
+
+        total, read = 0, self._client.read
+        # Backwards by id, so that a job which fails again meanwhile is not met twice.
+        while ids := read("list jobs", partial(queries.newest_ids, matching=matching, limit=CHUNK)):
+            matching = replace(matching, before=ids[-1])
+            if error is not None:
+                ids = read("list jobs", partial(failures.with_error, job_ids=ids, error=error))
+            try:
+                total += change(ids)
+            except (InvalidState, JobNotFound):
+                for job_id in ids:
+                    with suppress(InvalidState, JobNotFound):
+                        total += change([job_id])
+        return total
 
     def delete_many(
         self,
@@ -116,13 +224,17 @@ class Jobs:
     aget = twin(get)
     alist = twin(list)
     acount = twin(count)
+    asearch = twin(search)
+    afailures = twin(failures)
+    aretry_many = twin(retry_many)
+    acancel_many = twin(cancel_many)
     acancel = twin(cancel)
     aretry = twin(retry)
     adelete = twin(delete)
     adelete_many = twin(delete_many)
 
 
-def _job_id(given: int) -> int:
+def job_id_of(given: int | Job[Any]) -> int:
     return given.id if isinstance(given, Job) else checks.identifier(given, "a job's id")
 
 

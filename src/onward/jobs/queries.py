@@ -77,19 +77,19 @@ def get_many(tx: Transaction, job_ids: Collection[int]) -> list[JobRecord]:
 
 
 def newest(tx: Transaction, matching: Filter, limit: int) -> list[JobRecord]:
-    statement = _newest(matching.tables, matching.condition, None)
+    statement = newest_statement(matching.tables, matching.condition, None)
     rows = tx.execute(statement, {**matching.parameters, "limit": limit})
     return [JobRecord(*row) for row in sorted(rows, reverse=True)[:limit]]
 
 
 def newest_ids(tx: Transaction, matching: Filter, limit: int) -> list[int]:
-    statement = _newest(matching.tables, matching.condition, "id")
+    statement = newest_statement(matching.tables, matching.condition, "id")
     ids = tx.column(statement, {**matching.parameters, "limit": limit})
     return sorted(ids, reverse=True)[:limit]
 
 
 @cache
-def _newest(tables: tuple[str, ...], condition: str, columns: str | None) -> Sql:
+def newest_statement(tables: tuple[str, ...], condition: str, columns: str | None) -> Sql:
     return Sql(
         " UNION ALL ".join(
             f"""

@@ -1,0 +1,184 @@
+"""`app.explain()`: all that is known about a job or a batch, and why it waits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+
+from onward.client.batch import Batch
+from onward.client.core import Client
+from onward.client.job import Job
+from onward.database.transaction import Transaction
+from onward.jobs import batch_control, batches, checkpoints, pauses, queries, relations, vitals
+from onward.jobs.records import State
+from onward.jobs.relations import FullGate, Standing
+from onward.jobs.vitals import WorkerStatus
+from onward.tasks import checks
+from onward.wording import counted, listed, span
+
+ReasonKind = Literal[
+    "time", "dependency", "limit", "rate", "paused", "no_worker", "unknown_task", "turn", "stopping"
+]
+
+
+@dataclass(frozen=True)
+class Reason:
+    kind: ReasonKind
+    message: str
+    #: The jobs and the batch that it waits behind.
+    job_ids: tuple[int, ...] = ()
+    batch_id: int | None = None
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A step or a cursor. `value` is plain JSON."""
+
+    name: str
+    value: Any
+    saved_at: datetime
+    #: False for a step that has started and not finished.
+    done: bool
+
+
+@dataclass(frozen=True)
+class JobReport:
+    job: Job[Any]
+    at: datetime
+    #: Why it waits. Empty for a job that has ended or is simply running.
+    reasons: list[Reason]
+    steps: list[Saved]
+    cursors: list[Saved]
+    #: The worker that owns it or ended it, while that is still registered.
+    worker: WorkerStatus | None
+    #: What it comes after, and what comes after it: the first 50 of each.
+    parents: list[Job[Any] | Batch]
+    dependants: list[Job[Any]]
+
+
+@dataclass(frozen=True)
+class BatchReport:
+    batch: Batch
+    at: datetime
+    stalled: bool
+    #: The task for each of `on_success`, `on_failure` and `on_finish` that it has.
+    callbacks: dict[str, str]
+    callback_jobs: list[Job[Any]]
+    #: The first 50 of each: its nested batches, what its members wait for, what waits for it.
+    children: list[Batch]
+    awaits: list[Job[Any] | Batch]
+    dependants: list[Job[Any]]
+
+
+def explain_job(tx: Transaction, client: Client, job_id: int) -> JobReport:
+    job = client.job(queries.get(tx, job_id))
+    workers, now = vitals.roll_call(tx), checks.moment(tx.now())
+    owner = next((worker for worker in workers if worker.info.id == job.worker_id), None)
+    awaited = _resolve(tx, client, relations.parents(tx, job_id, met=False))
+    met = _resolve(tx, client, relations.parents(tx, job_id, met=True))
+    standing = relations.standing(tx, job_id)
+    reasons: list[Reason] = []
+    if job.state is State.RUNNING:
+        reasons += _while_running(standing, owner)
+    elif not job.state.is_finished:
+        reasons += _before_ready(job, now, awaited, standing)
+        if job.state is State.READY:
+            reasons += [_at_gate(full, now) for full in standing.full_gates]
+        reasons += _in_queue(job, workers, job.queue in pauses.paused(tx))
+        turn = f"It waits for its turn at a free slot in the queue {job.queue}."
+        reasons = reasons or [Reason("turn", turn)]
+
+    saved: dict[str, list[Saved]] = {"step": [], "cursor": []}
+    for point in checkpoints.load(tx, job_id):
+        value, at = msgspec.json.decode(point.value or "null"), checks.moment(point.saved_at)
+        saved[point.kind].append(Saved(point.name, value, at, point.value is not None))
+    parents = [*awaited, *met][: relations.MOST]
+    dependants = _jobs(tx, client, relations.dependants(tx, "job", job_id))
+    return JobReport(job, now, reasons, saved["step"], saved["cursor"], owner, parents, dependants)
+
+
+def explain_batch(
+    tx: Transaction, client: Client, batch_id: int, stalled_after: float
+) -> BatchReport:
+    record, now = batches.get(tx, batch_id), tx.now()
+    children = batch_control.newest(tx, None, batch_id, checks.MAX_ID, relations.MOST)
+    return BatchReport(
+        Batch(client, record),
+        checks.moment(now),
+        record.state == "open" and now - record.touched_at > stalled_after,
+        relations.planned_callbacks(tx, batch_id),
+        _jobs(tx, client, relations.callback_jobs(tx, batch_id)),
+        [Batch(client, child) for child in children],
+        _resolve(tx, client, relations.awaited_by_batch(tx, batch_id)),
+        _jobs(tx, client, relations.dependants(tx, "batch", batch_id)),
+    )
+
+
+def _jobs(tx: Transaction, client: Client, job_ids: list[int]) -> list[Job[Any]]:
+    records = queries.get_many(tx, job_ids) if job_ids else []
+    return [client.job(record) for record in sorted(records, key=lambda record: record.id)]
+
+
+def _resolve(
+    tx: Transaction, client: Client, links: list[tuple[str, int]]
+) -> list[Job[Any] | Batch]:
+    found = batches.select(tx, batches.READ, [id for kind, id in links if kind == "batch"])
+    jobs = _jobs(tx, client, [id for kind, id in links if kind == "job"])
+    return [*jobs, *(Batch(client, record) for record in found)]
+
+
+def _while_running(standing: Standing, owner: WorkerStatus | None) -> Iterator[Reason]:
+    if standing.cancelling:
+        yield Reason("stopping", "It was cancelled, and stays running until its code stops.")
+    if owner is None or not owner.alive:
+        yield Reason("no_worker", "Its worker shows no sign of life. A live one will rescue it.")
+
+
+def _before_ready(
+    job: Job[Any], now: datetime, awaited: list[Job[Any] | Batch], standing: Standing
+) -> Iterator[Reason]:
+    for parent in awaited:
+        if isinstance(parent, Batch):
+            where = "is not sealed" if parent.state == "open" else "has not finished"
+            pending = counted(parent.pending, "member")
+            message = f"It comes after batch {parent.id}, which {where} and has {pending} pending."
+            yield Reason("dependency", message, batch_id=parent.id)
+        else:
+            stuck = parent.state.is_finished
+            where = "has failed" if parent.state is State.FAILED else f"is {parent.state}"
+            message = f"It comes after job {parent.id} ({parent.task}), which {where}."
+            advice = " Retry that job, or cancel this one." if stuck else ""
+            yield Reason("dependency", message + advice, (parent.id,))
+    if (more := standing.blockers - len(awaited)) > 0:
+        yield Reason("dependency", f"It comes after {more:,} more.")
+    left = (job.run_at - now).total_seconds()
+    if left > 0:
+        what = "Its next attempt" if job.errors else "It"
+        when = f"{job.run_at:%Y-%m-%d %H:%M:%S} UTC"
+        yield Reason("time", f"{what} is due in {span(left)}, at {when}.")
+
+
+def _at_gate(full: FullGate, now: datetime) -> Reason:
+    gate = full.gate
+    if full.opens_at is None:
+        holders = listed([f"job {job_id}" for job_id in full.holders])
+        message = f"The limit of {gate.capacity} on {gate.key} is held by {holders}."
+        return Reason("limit", message, tuple(full.holders))
+    return Reason(
+        "rate",
+        f"The rate of {gate.capacity} per {span(gate.per)} on {gate.key} is used up. "
+        f"It next has room in {span(full.opens_at - now.timestamp())}.",
+    )
+
+
+def _in_queue(job: Job[Any], workers: list[WorkerStatus], paused: bool) -> Iterator[Reason]:
+    serving = [worker for worker in workers if worker.serves(job.queue)]
+    if paused:
+        yield Reason("paused", f"The queue {job.queue} is paused.")
+    if not serving:
+        yield Reason("no_worker", f"No running worker serves the queue {job.queue}.")
+    elif not any(job.task in worker.info.tasks for worker in serving):
+        message = f"No worker of the queue {job.queue} knows the task {job.task}."
+        yield Reason("unknown_task", message)

@@ -1,0 +1,105 @@
+"""The calls of an App that tell an operator how things stand."""
+
+import os
+from typing import Any, overload
+
+from onward.client import explain, health, status
+from onward.client.batch import Batch
+from onward.client.core import Client
+from onward.client.explain import BatchReport, JobReport
+from onward.client.health import Finding, Health
+from onward.client.job import Job
+from onward.client.jobs import job_id_of
+from onward.client.status import Status
+from onward.database import bridge
+from onward.database.bridge import twin
+from onward.database.schema import MIGRATIONS
+from onward.database.transaction import Transaction
+from onward.errors import DatabaseError, SchemaTooNew
+from onward.jobs import activity
+from onward.jobs.activity import Period
+from onward.tasks import checks
+from onward.tasks.checks import Duration
+
+
+class Reports:
+    """Each takes about as long with millions of jobs as with thousands."""
+
+    _client: Client
+    _stalled_after: float
+
+    @property
+    def database(self) -> str:
+        """The database's URL, without its password."""
+        return self._client.database.dialect.location.shown
+
+    def stored_format(self) -> int:
+        """The version of the tables, or 0 if there are none. Creates no file and no table."""
+        database = self._client.database
+        location = database.dialect.location
+        if location.kind == "sqlite" and not os.path.isfile(location.target):
+            return 0
+        return database.stored_version()
+
+    def status(self) -> Status:
+        """Jobs by state and queue, and the workers. A large `Count` says that it is not exact."""
+        return self._client.read("read the status", self._status)
+
+    def _status(self, tx: Transaction) -> Status:
+        return status.read(tx, {task.blank_call().queue for task in self._client.tasks.values()})
+
+    def activity(self, *, every: Duration = 60, periods: int = 60) -> list[Period]:
+        """Throughput, failures and waiting time over the last periods, oldest first."""
+        seconds = max(round(checks.seconds(every, "every", positive=True)), 1)
+        checks.integer(periods, "periods", least=1, most=1_000)
+        return self._client.read("read activity", lambda tx: activity.recent(tx, seconds, periods))
+
+    def health(self, *, max_wait: Duration = 300, max_transaction: Duration = 300) -> Health:
+        """The checks of `onward doctor`. A database that is missing or down is a finding."""
+        limits = (
+            checks.seconds(max_wait, "max_wait"),
+            checks.seconds(max_transaction, "max_transaction"),
+            self._stalled_after,
+        )
+
+        def examine(tx: Transaction) -> Health:
+            now = self._status(tx)
+            return Health([schema, *health.examine(tx, now, *limits)], now)
+
+        try:
+            schema = health.schema(self.stored_format(), len(MIGRATIONS), self.database)
+            if schema.level == "ok":
+                return self._client.read("check health", examine)
+        except SchemaTooNew as error:
+            schema = Finding("schema", "problem", f"{error}.", "Upgrade the onward package.")
+        except DatabaseError as error:
+            advice = "Check the URL, and that the database is up."
+            schema = Finding("schema", "problem", f"The database cannot be read: {error}", advice)
+        return Health([schema], None)
+
+    @overload
+    def explain(self, subject: Job[Any] | int, /) -> JobReport: ...
+    @overload
+    def explain(self, subject: Batch, /) -> BatchReport: ...
+    def explain(self, subject: Job[Any] | int | Batch, /) -> JobReport | BatchReport:
+        """Why a job waits, with its steps and cursors; or what a batch is tied to."""
+        client = self._client
+        if isinstance(subject, Batch):
+            batch_id, after = subject.id, self._stalled_after
+            return client.read(
+                "explain a batch", lambda tx: explain.explain_batch(tx, client, batch_id, after)
+            )
+        job_id = job_id_of(subject)
+        return client.read("explain a job", lambda tx: explain.explain_job(tx, client, job_id))
+
+    @overload
+    async def aexplain(self, subject: Job[Any] | int, /) -> JobReport: ...
+    @overload
+    async def aexplain(self, subject: Batch, /) -> BatchReport: ...
+    async def aexplain(self, subject: Any, /) -> Any:
+        return await bridge.call(self.explain, subject)
+
+    astored_format = twin(stored_format)
+    astatus = twin(status)
+    aactivity = twin(activity)
+    ahealth = twin(health)

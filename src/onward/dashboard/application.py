@@ -1,0 +1,120 @@
+"""Routes requests, past the guards, to pages and actions."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from importlib.resources import files
+from urllib.parse import parse_qsl
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route, Router
+from starlette.types import Message, Receive, Scope, Send
+
+from onward import App, ConfigurationError, DatabaseError, InvalidArgument, OnwardError
+from onward.dashboard import actions, guards, pages
+from onward.dashboard.guards import Authorize, Guard
+from onward.dashboard.visit import Visit
+
+LARGEST_FORM = 64 * 1024
+_STATIC = {"style.css": "text/css", "script.js": "text/javascript", "icon.svg": "image/svg+xml"}
+
+View = Callable[[Visit], Response]
+
+
+class Dashboard:
+    """Serve it with any ASGI server, or mount it under any prefix.
+
+        api.mount("/jobs", Dashboard(app, password=secret, allowed_hosts=["example.com"]))
+
+    It needs a `password`, which the browser asks for, or `authorize(request)`, sync or async. Given
+    both, a request must pass both. It answers to loopback names and to `allowed_hosts`.
+    """
+
+    def __init__(
+        self,
+        app: App,
+        *,
+        password: str | None = None,
+        authorize: Authorize | None = None,
+        read_only: bool = False,
+        allowed_hosts: str | Iterable[str] | None = None,
+    ) -> None:
+        if not isinstance(app, App):
+            raise ConfigurationError(f"Dashboard() takes an onward.App, not {type(app).__name__}")
+        self._app = app
+        self._guard = Guard(password, authorize, allowed_hosts)
+        self._read_only = read_only
+        self._router = Router(
+            [
+                *(Route(f"/static/{name}", _static(name, kind)) for name, kind in _STATIC.items()),
+                *(Route(path, self._page(view)) for path, view in pages.ROUTES.items()),
+                *(
+                    Route(path, self._action(view), methods=["POST"])
+                    for path, view in actions.ROUTES.items()
+                ),
+            ],
+            default=Route("/{rest:path}", self._page(pages.not_found)).app,
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._router.lifespan(scope, receive, send)
+        if scope["type"] != "http":
+            return await send({"type": "websocket.close"})
+
+        async def send_hardened(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in guards.HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        refusal = await self._guard.refusal(Request(scope, receive))
+        await (refusal or self._router)(scope, receive, send_hardened)
+
+    def _page(self, view: View) -> Callable[[Request], Response]:
+        def endpoint(request: Request) -> Response:
+            visit = Visit(self._app, request, self._read_only, dict(request.query_params))
+            try:
+                return view(visit)
+            except DatabaseError as error:
+                return visit.error(503, "The database cannot be read", str(error))
+            except InvalidArgument as error:
+                return visit.error(400, "That cannot be looked up", str(error))
+            except OnwardError as error:
+                missing = isinstance(error, LookupError)
+                title = "Not found" if missing else "Something is wrong"
+                return visit.error(404 if missing else 500, title, str(error))
+
+        return endpoint
+
+    def _action(self, view: View) -> Callable[[Request], Awaitable[Response]]:
+        async def endpoint(request: Request) -> Response:
+            visit = Visit(self._app, request, self._read_only, await _form(request))
+            if self._read_only:
+                return visit.error(403, "Nothing was changed", "This dashboard is read-only.")
+            if not guards.is_own_form(request, visit.given.get("csrf", "")):
+                reason = "The form did not come from this dashboard. Reload the page and try again."
+                return visit.error(403, "Nothing was changed", reason)
+            return await run_in_threadpool(actions.perform, view, visit)
+
+        return endpoint
+
+
+async def _form(request: Request) -> dict[str, str]:
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > LARGEST_FORM:
+            return {}
+    return dict(parse_qsl(body.decode(errors="replace")))
+
+
+def _static(name: str, kind: str) -> Callable[[Request], Awaitable[Response]]:
+    content = files("onward.dashboard").joinpath("static", name).read_bytes()
+
+    async def endpoint(request: Request) -> Response:
+        return Response(content, media_type=kind, headers={"cache-control": "private, max-age=600"})
+
+    return endpoint

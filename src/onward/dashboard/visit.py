@@ -1,0 +1,106 @@
+"""One request: what it asks for, and how to answer it with a page or a redirect."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote, unquote, urlencode
+
+import jinja2
+from markupsafe import Markup
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from onward import App, Batch, State, wording
+from onward.dashboard import guards
+
+NOTICE_COOKIE = "onward_notice"
+LONGEST_VALUE = 100_000
+
+
+def _as_json(value: object) -> str:
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    left_out = len(text) - LONGEST_VALUE
+    return f"{text[:LONGEST_VALUE]}\n… and {left_out:,} more characters" if left_out > 0 else text
+
+
+def _finalize(value: object) -> object:
+    """Every value passes here, and then through autoescaping."""
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return wording.visible(str(value)) if is_text else value
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("onward.dashboard"),
+    autoescape=True,
+    finalize=_finalize,
+    undefined=jinja2.StrictUndefined,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals["STATES"] = list(State)
+_TEMPLATES.tests["batch"] = lambda value: isinstance(value, Batch)
+_TEMPLATES.filters.update(
+    json=_as_json,
+    span=wording.span,
+    relative=wording.relative,
+    counted=wording.counted,
+    one_line=wording.one_line,
+    arguments=wording.arguments,
+    number=wording.number,
+)
+
+
+class Visit:
+    def __init__(self, app: App, request: Request, read_only: bool, given: dict[str, str]) -> None:
+        self.app = app
+        self.request = request
+        self.read_only = read_only
+        #: The query or the form, without its empty fields.
+        self.given = {name: value.strip() for name, value in given.items() if value.strip()}
+        prefix = quote(request.scope.get("root_path", "").strip("/"))
+        self._root = f"/{prefix}" if prefix else ""
+
+    @property
+    def id(self) -> int:
+        number: int = self.request.path_params["id"]
+        return number
+
+    def chosen(self, *names: str) -> dict[str, Any]:
+        return {name: self.given[name] for name in names if name in self.given}
+
+    def url(self, path: str, **query: object) -> str:
+        present = {name: value for name, value in query.items() if value is not None}
+        return f"{self._root}{path}?{urlencode(present)}" if present else f"{self._root}{path}"
+
+    def page(self, template: str, code: int = 200, /, **values: Any) -> Response:
+        token = guards.csrf_token(self.request)
+        # A refresh in the background must not swallow the notice meant for the next page.
+        refreshing = "x-onward-refresh" in self.request.headers
+        notice = "" if refreshing else unquote(self.request.cookies.get(NOTICE_COOKIE, ""))
+        shared = {
+            "url": self.url,
+            "csrf": token,
+            "read_only": self.read_only,
+            "given": self.given,
+            "notice": notice,
+            "now": datetime.now(UTC),
+        }
+        response = HTMLResponse(_TEMPLATES.get_template(template).render(shared | values), code)
+        if token != self.request.cookies.get(guards.CSRF_COOKIE):
+            self._set_cookie(response, guards.CSRF_COOKIE, token, None)
+        if notice:
+            self._set_cookie(response, NOTICE_COOKIE, "", 0)
+        return response
+
+    def error(self, code: int, title: str, message: str) -> Response:
+        return self.page("error.html", code, title=title, message=message)
+
+    def done(self, notice: str, path: str, **query: object) -> Response:
+        response = RedirectResponse(self.url(path, **query), 303)
+        self._set_cookie(response, NOTICE_COOKIE, quote(wording.one_line(notice, 300), ""), 60)
+        return response
+
+    def _set_cookie(self, response: Response, name: str, value: str, age: int | None) -> None:
+        secure = self.request.scope.get("scheme") == "https"
+        response.set_cookie(name, value, age, path=self._root or "/", secure=secure, httponly=True)

@@ -1,0 +1,159 @@
+"""How many jobs there are, by queue and state.
+
+Each state is counted through its own index, up to a cap. Past the cap, a sample of ids gives an
+estimate. So the cost does not grow with the tables, and workers maintain no counter.
+"""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from onward.database.sql import Sql
+from onward.database.transaction import Transaction
+from onward.jobs import sampling
+from onward.jobs.queries import HISTORY, LIVE
+from onward.jobs.records import State
+from onward.jobs.sampling import Count
+
+CAP = 10_000
+#: Ready jobs are counted for each queue. Many deep queues share this many rows.
+READY_ROWS = 30_000
+MOST_QUEUES = 500
+SAMPLE = 2_000
+
+READY_QUEUES = Sql("""
+    WITH RECURSIVE queues (name) AS (
+        SELECT (
+            SELECT queue FROM onward_jobs WHERE state = 'ready' AND line IS NULL
+            ORDER BY queue DESC LIMIT 1
+        )
+        UNION ALL
+        SELECT (
+            SELECT queue FROM onward_jobs WHERE state = 'ready' AND line IS NULL AND queue < name
+            ORDER BY queue DESC LIMIT 1
+        ) FROM queues WHERE name IS NOT NULL
+    )
+    SELECT name FROM queues WHERE name IS NOT NULL LIMIT :limit
+""")
+_IN_QUEUE = "FROM onward_jobs WHERE state = 'ready' AND line IS NULL AND queue = given.name"
+_HEAD = f"{_IN_QUEUE} ORDER BY -priority, id LIMIT :cap"
+_BY_TASK = "SELECT given.name, task, count(*), min(run_at) FROM rows(:queues, name text) AS given"
+READY = Sql(
+    postgres=f"{_BY_TASK}, LATERAL (SELECT task, run_at {_HEAD}) AS job GROUP BY 1, 2",
+    sqlite=f"""
+        {_BY_TASK} CROSS JOIN onward_jobs AS job WHERE job.id IN (SELECT id {_HEAD}) GROUP BY 1, 2
+    """,
+)
+# The job that starves first lies beyond the head of a deep queue.
+FIRST_OF_LOWEST_PRIORITY = Sql(f"""
+    SELECT given.name, (
+        SELECT run_at {_IN_QUEUE}
+        AND -priority = (SELECT -priority {_IN_QUEUE} ORDER BY -priority DESC LIMIT 1)
+        ORDER BY id LIMIT 1
+    ) FROM rows(:queues, name text) AS given
+""")
+
+
+def _capped(table: str, condition: str, order: str) -> Sql:
+    return Sql(f"""
+        SELECT queue, count(*) FROM (
+            SELECT queue FROM {table} WHERE {condition} ORDER BY {order} LIMIT :cap
+        ) AS job GROUP BY queue
+    """)
+
+
+def _unsuccessful(state: State) -> Sql:
+    return _capped(HISTORY, f"state = '{state}' AND state <> 'succeeded'", "finished_at DESC")
+
+
+IN_LINE = _capped(LIVE, "line IS NOT NULL", "line")
+BY_STATE = {
+    State.SCHEDULED: _capped(LIVE, "state = 'scheduled'", "run_at DESC"),
+    State.BLOCKED: _capped(LIVE, "state = 'blocked'", "id DESC"),
+    State.RUNNING: _capped(LIVE, "state = 'running'", "worker_id DESC"),
+    State.SUCCEEDED: _capped(HISTORY, "state = 'succeeded'", "finished_at DESC"),
+    State.FAILED: _unsuccessful(State.FAILED),
+    State.CANCELLED: _unsuccessful(State.CANCELLED),
+}
+ID_RANGE = {
+    table: Sql(f"SELECT (SELECT min(id) FROM {table}), (SELECT max(id) FROM {table})")
+    for table in (LIVE, HISTORY)
+}
+PROBE = {
+    table: Sql(f"SELECT queue, state FROM {table} WHERE id IN ids(:ids)")
+    for table in (LIVE, HISTORY)
+}
+
+
+@dataclass
+class Census:
+    totals: dict[State, Count] = field(default_factory=dict)
+    queues: dict[str, dict[State, Count]] = field(default_factory=dict)
+    #: By queue, of the ready jobs that wait for no limit: their tasks, and the earliest due time.
+    ready_tasks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    ready_since: dict[str, float] = field(default_factory=dict)
+
+
+def take(tx: Transaction, also: set[str]) -> Census:
+    """`also` names queues to report even if they have no jobs."""
+    census = Census()
+    seen: dict[State, Counter[str]] = {
+        state: Counter(dict(tx.execute(statement, {"cap": CAP + 1})))
+        for state, statement in BY_STATE.items()
+    }
+    cut_short = {state for state, counts in seen.items() if counts.total() > CAP}
+    seen[State.READY], deep, saw_all = _ready(tx, census)
+    if not saw_all:
+        cut_short.add(State.READY)
+
+    uncertain = cut_short | ({State.READY} if deep else set())
+    hits: dict[State, Counter[str]] = defaultdict(Counter)
+    strides = {}
+    for table in {_table(state) for state in uncertain}:
+        [(low, high)] = tx.execute(ID_RANGE[table])
+        ids, strides[table] = sampling.spread(low or 0, high or 0, SAMPLE)
+        for queue, state in tx.execute(PROBE[table], {"ids": ids}):
+            hits[State(state)][queue] += 1
+
+    names = sorted(also.union(*seen.values(), *hits.values()))
+    census.queues = {name: {} for name in names}
+    for state in State:
+        counts, stride = seen[state], strides.get(_table(state), 0)
+        for name in names:
+            census.queues[name][state] = (
+                sampling.beyond(_floor(counts[name]), hits[state][name], stride)
+                if state in cut_short or (state is State.READY and name in deep)
+                else Count(counts[name])
+            )
+        census.totals[state] = (
+            sampling.beyond(_floor(counts.total()), hits[state].total(), stride)
+            if state in uncertain
+            else Count(counts.total())
+        )
+    return census
+
+
+def _ready(tx: Transaction, census: Census) -> tuple[Counter[str], list[str], bool]:
+    """The counts, the queues that go on past the cap, and whether all else was seen."""
+    names = tx.column(READY_QUEUES, {"limit": MOST_QUEUES})
+    cap = min(CAP, READY_ROWS // max(len(names), 1))
+    counts: Counter[str] = Counter()
+    for name, task, count, since in tx.execute(READY, {"queues": names, "cap": cap + 1}):
+        counts[name] += count
+        census.ready_tasks[name].append(task)
+        census.ready_since[name] = min(since, census.ready_since.get(name, math.inf))
+    deep = [name for name in names if counts[name] > cap]
+    for name, since in tx.execute(FIRST_OF_LOWEST_PRIORITY, {"queues": deep}) if deep else []:
+        if since is not None:
+            census.ready_since[name] = min(since, census.ready_since[name])
+    in_line: Counter[str] = Counter(dict(tx.execute(IN_LINE, {"cap": CAP + 1})))
+    return counts + in_line, deep, len(names) < MOST_QUEUES and in_line.total() <= CAP
+
+
+def _floor(count: int) -> int:
+    """Without the one row past the cap that showed there were more."""
+    return CAP if count == CAP + 1 else count
+
+
+def _table(state: State) -> str:
+    return HISTORY if state.is_finished else LIVE

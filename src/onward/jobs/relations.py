@@ -1,0 +1,109 @@
+"""What a job or a batch is tied to: parents, dependants, callbacks, limits and rates."""
+
+from dataclasses import dataclass
+
+from onward.database.sql import Sql
+from onward.database.transaction import Transaction
+from onward.tasks.call import Gate, read_call, read_gates
+
+#: No list here is longer.
+MOST = 50
+
+PARENTS = Sql("""
+    SELECT kind, parent_id FROM onward_links
+    WHERE waiter_id = :id AND kind <> 'guest' AND met = :met LIMIT :limit
+""")
+WAITERS = Sql("""
+    SELECT waiter_id FROM onward_links WHERE parent_id = :id AND kind = :kind
+    ORDER BY waiter_id LIMIT :limit
+""")
+# A batch waits for its guests, and for whatever blocks its first members.
+AWAITED_BY_BATCH = Sql("""
+    SELECT 'job', parent_id FROM (
+        SELECT parent_id FROM onward_links WHERE waiter_id = :id AND kind = 'guest' LIMIT :limit
+    ) AS guests
+    UNION ALL
+    SELECT * FROM (
+        SELECT kind, parent_id FROM onward_links
+        WHERE waiter_id IN ids(:members) AND kind <> 'guest' AND NOT met LIMIT 1000
+    ) AS parents
+""")
+FIRST_MEMBERS = Sql("SELECT id, state FROM onward_jobs WHERE batch_id = :id ORDER BY id LIMIT 1000")
+PLANNED_CALLBACKS = Sql("""
+    SELECT on_success, on_failure, on_finish FROM onward_batches WHERE id = :id
+""")
+CALLBACK_JOBS = Sql("""
+    SELECT id FROM onward_jobs WHERE reports_on = :id
+    UNION ALL SELECT id FROM onward_history WHERE reports_on = :id
+""")
+STANDING = Sql("SELECT gates, cancelling, blockers FROM onward_jobs WHERE id = :id")
+HOLDERS = Sql("SELECT id, gates FROM onward_jobs WHERE claim <> 0 AND gates IS NOT NULL")
+WINDOW = Sql("""
+    SELECT coalesce(sum(places), 0), min(opens_at) FROM onward_openings
+    WHERE gate = :gate AND opens_at > {now}
+""")
+
+
+@dataclass(frozen=True)
+class FullGate:
+    gate: Gate
+    #: For a limit, the running jobs that fill it; for a rate, when it next has room.
+    holders: list[int]
+    opens_at: float | None
+
+
+@dataclass(frozen=True)
+class Standing:
+    full_gates: list[FullGate]
+    cancelling: bool
+    blockers: int
+
+
+def standing(tx: Transaction, job_id: int) -> Standing:
+    for text, cancelling, blockers in tx.execute(STANDING, {"id": job_id}):
+        return Standing(_full(tx, read_gates(text)) if text else [], bool(cancelling), blockers)
+    return Standing([], False, 0)
+
+
+def _full(tx: Transaction, gates: list[Gate]) -> list[FullGate]:
+    held = [(job_id, gate) for job_id, text in tx.execute(HOLDERS) for gate in read_gates(text)]
+    full = []
+    for gate in gates:
+        holders, opens_at = [], None
+        if gate.per:
+            [(taken, opens_at)] = tx.execute(WINDOW, {"gate": gate.key})
+        else:
+            holders = sorted(job_id for job_id, other in held if other.key == gate.key)
+            taken = len(holders)
+        if taken >= gate.capacity:
+            full.append(FullGate(gate, holders[:MOST], opens_at))
+    return full
+
+
+def parents(tx: Transaction, job_id: int, *, met: bool) -> list[tuple[str, int]]:
+    return tx.execute(PARENTS, {"id": job_id, "met": met, "limit": MOST})
+
+
+def dependants(tx: Transaction, kind: str, parent_id: int) -> list[int]:
+    return tx.column(WAITERS, {"id": parent_id, "kind": kind, "limit": MOST})
+
+
+def awaited_by_batch(tx: Transaction, batch_id: int) -> list[tuple[str, int]]:
+    members = tx.execute(FIRST_MEMBERS, {"id": batch_id})
+    blocked = [job_id for job_id, state in members if state == "blocked"]
+    found = tx.execute(AWAITED_BY_BATCH, {"id": batch_id, "members": blocked, "limit": MOST})
+    inside = {("job", job_id) for job_id, _ in members}
+    return sorted(set(found) - inside)[:MOST]
+
+
+def planned_callbacks(tx: Transaction, batch_id: int) -> dict[str, str]:
+    return {
+        occasion: read_call(text).task
+        for row in tx.execute(PLANNED_CALLBACKS, {"id": batch_id})
+        for occasion, text in zip(("on_success", "on_failure", "on_finish"), row, strict=True)
+        if text
+    }
+
+
+def callback_jobs(tx: Transaction, batch_id: int) -> list[int]:
+    return tx.column(CALLBACK_JOBS, {"id": batch_id})

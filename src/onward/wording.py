@@ -1,0 +1,66 @@
+"""Text for people: spans of time, numbers of things, and other people's text made harmless."""
+
+import re
+from typing import Any
+
+import msgspec
+
+# Controls, the marks that reorder text, and lone surrogates. Tabs and line feeds are left.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_PASSWORD = re.compile(r"((?:postgres|postgis)[\w+]{0,20}://[^\s:/@]{0,200}:)\S{1,500}(?=@)", re.I)
+_PASSWORD_OPTION = re.compile(r"(postgres[\w+]{0,20}://\S{0,500}?password=)[^\s&'\"]+", re.I)
+
+
+def visible(text: str) -> str:
+    """The text with nothing in it that steers a terminal, and no password in a database URL."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], without_passwords(text))
+
+
+def without_passwords(text: str) -> str:
+    return _PASSWORD_OPTION.sub(r"\1***", _PASSWORD.sub(r"\1***", text)) if "://" in text else text
+
+
+def one_line(text: str, length: int) -> str:
+    # Cut first, since an argument may take megabytes; but late enough to see a whole password.
+    line = " ".join(visible(text[: length + 1_000]).split())
+    return line if len(line) <= length else f"{line[: length - 1]}…"
+
+
+def span(seconds: float) -> str:
+    seconds = max(seconds, 0)
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 9.95:
+        return f"{round(seconds, 1):g} s"
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    if seconds < 7200:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.0f} h" if seconds < 172_800 else f"{seconds / 86400:,.0f} days"
+
+
+def relative(seconds_ago: float) -> str:
+    if abs(seconds_ago) < 1:
+        return "now"
+    length = span(round(abs(seconds_ago)))
+    return f"{length} ago" if seconds_ago > 0 else f"in {length}"
+
+
+def counted(number: int, thing: str, things: str = "") -> str:
+    """As in "1 job" and "1,200 jobs". A `Count` keeps its mark."""
+    return f"{number:,} {thing if number == 1 else things or thing + 's'}"
+
+
+def listed(names: list[str], most: int = 5) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def number(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.6g}"
+
+
+def arguments(given: dict[str, Any], length: int) -> str:
+    """As in a call: `user_id=7, note="hi"`."""
+    pairs = (f"{name}={msgspec.json.encode(value).decode()}" for name, value in given.items())
+    return one_line(", ".join(pairs), length)
