@@ -19,7 +19,6 @@ from onward.client.reports import Reports
 from onward.client.schedules import Schedules, checked_plan
 from onward.client.task import Task
 from onward.client.workers import Workers
-from onward.database import bridge
 from onward.database.bridge import twin
 from onward.errors import ConfigurationError, InvalidArgument
 from onward.maintenance.duties import Policy
@@ -62,6 +61,8 @@ class App(Reports):
     `ONWARD_DIRECT_URL`) gives workers prompt wake-ups and fast rescue.
     """
 
+    _client_class = Client
+
     def __init__(
         self,
         url: UrlSource = None,
@@ -81,7 +82,7 @@ class App(Reports):
             retention or Retention(), min(stalled_after, expires_after), expires_after
         )
         self._stalled_after = self._policy.batch_stalled_after
-        self._client = client = Client([hooks] if isinstance(hooks, Hooks) else hooks)
+        self._client = client = self._client_class([hooks] if isinstance(hooks, Hooks) else hooks)
         client.point_at(url, schema, direct_url)
         self.tasks: dict[str, Task[..., Any, Any]] = {}
         self.jobs = Jobs(client)
@@ -215,7 +216,7 @@ class App(Reports):
 
     def maintain(self) -> None:
         """One pass of every maintenance duty, now. Workers do this by themselves."""
-        bridge.off_loop(self._maintainer.maintain)
+        self._maintainer.maintain()
 
     @cached_property
     def _maintainer(self) -> Maintainer:
@@ -226,6 +227,7 @@ class App(Reports):
     ) -> None:
         """Point the app at a database, as an application factory or a test does."""
         self._client.point_at(url, schema or self._client.schema, direct_url)
+        vars(self).pop("_maintainer", None)
 
     def close(self) -> None:
         """Close the idle connections. Using the app again opens new ones."""

@@ -119,4 +119,10 @@ def announce(tx: Transaction, name: JobEventName, job_ids: Collection[int]) -> N
         for job in get_many(tx, job_ids):
             went_wrong = job.errors and name in ("job_retrying", "job_failed", "job_rescued")
             error = read_errors(str(job.errors))[-1].message if went_wrong else None
-            tx.events.append(JobEvent(name, job.id, job.task, job.queue, job.attempt, error))
+            waited = ran = None
+            if name in ("job_succeeded", "job_failed") and job.started_at and job.finished_at:
+                waited = max(job.started_at - job.run_at, 0.0)
+                ran = max(job.finished_at - job.started_at, 0.0)
+            tx.events.append(
+                JobEvent(name, job.id, job.task, job.queue, job.attempt, error, waited, ran)
+            )

@@ -40,7 +40,7 @@ STANDING = Sql("SELECT gates, cancelling, blockers FROM onward_jobs WHERE id = :
 HOLDERS = Sql("SELECT id, gates FROM onward_jobs WHERE claim <> 0 AND gates IS NOT NULL")
 WINDOW = Sql("""
     SELECT coalesce(sum(places), 0), min(opens_at) FROM onward_openings
-    WHERE gate = :gate AND opens_at > {now}
+    WHERE gate = :gate AND places > 0 AND opens_at > {now}
 """)
 
 
