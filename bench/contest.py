@@ -66,8 +66,9 @@ class Contest:
     def _measure(self, entry: Entry, databases: Databases) -> float:
         programs = entry.side.environment(entry.side.name)
         entry.runtime = entry.runtime or programs.runtime_version()
-        with databases.scratch(self.database) as database:
-            trial = Trial(entry.side, programs, database, entry.handler, entry.size)
+        shape = self.workload.shape
+        with databases.scratch(self.database, shape.round_trip) as database:
+            trial = Trial(entry.side, programs, database, entry.handler, entry.size, shape)
             return self.workload.measure(trial)
 
 
@@ -85,7 +86,8 @@ def choose(only: Collection[str], scale: float) -> list[Contest]:
     contests = []
     for workload in workloads:
         for database in databases:
-            if able := [side for side in sides if database in side.databases]:
+            able = [side for side in sides if database in side.databases and workload.suits(side)]
+            if able and (database == "postgres" or not workload.shape.round_trip):
                 entries = [
                     Entry(
                         side,

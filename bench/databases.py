@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import psycopg
 
 from bench.errors import BenchError
-from rig import Postgres, find_binaries
+from rig import Postgres, Proxy, find_binaries
 
 DATABASES = ("postgres", "sqlite")
 
@@ -29,8 +29,8 @@ class Databases(ExitStack):
         self.versions: dict[str, str] = {}
 
     @contextmanager
-    def scratch(self, kind: str) -> Iterator[Database]:
-        yield from self._on_postgres() if kind == "postgres" else self._on_sqlite()
+    def scratch(self, kind: str, round_trip: float = 0) -> Iterator[Database]:
+        yield from self._on_postgres(round_trip) if kind == "postgres" else self._on_sqlite()
 
     @cached_property
     def _server(self) -> Postgres:
@@ -38,12 +38,16 @@ class Databases(ExitStack):
             raise BenchError("PostgreSQL is not installed")
         return self.enter_context(Postgres(durable=True))
 
-    def _on_postgres(self) -> Iterator[Database]:
+    def _on_postgres(self, round_trip: float) -> Iterator[Database]:
         url = self._server.create_database()
         try:
             with psycopg.connect(url, autocommit=True) as connection:
                 self.versions["postgres"] = connection.info.parameter_status("server_version") or ""
-                yield Database(url, connection)
+                if round_trip:
+                    with Proxy(url, delay=round_trip) as proxy:
+                        yield Database(proxy.url, connection)
+                else:
+                    yield Database(url, connection)
         finally:
             self._server.drop_database(url)
 

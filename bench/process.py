@@ -52,6 +52,9 @@ class Process:
             print(json.dumps([command, *arguments]), file=self._child.stdin, flush=True)
         return self.next_report()
 
+    def has_report(self) -> bool:
+        return not self._reports.empty()
+
     def next_report(self, timeout: float = _PATIENCE) -> Any:
         """A producer's answer, or a worker's `[job number, moment it started]`."""
         try:

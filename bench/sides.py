@@ -11,7 +11,7 @@ class Side:
     name: str
     environment: Callable[[str], Programs]
     databases: tuple[str, ...]
-    unfinished: str  # the FROM clause of the jobs that it has yet to finish
+    unfinished: str | None  # the FROM clause of the jobs that it has yet to finish
     handlers: tuple[str, ...] = ("async", "sync")
 
     def handler_for(self, wanted: str) -> str:
@@ -31,4 +31,5 @@ PEERS = (
         "procrastinate_jobs WHERE status <> 'succeeded'",
     ),
     Side("huey", python_environment, ("sqlite",), "task", ("sync",)),
+    Side("celery", python_environment, ("postgres", "sqlite"), None, ("sync",)),
 )

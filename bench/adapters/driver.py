@@ -8,6 +8,7 @@ import asyncio
 import json
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 try:
     from uvloop import run
@@ -25,11 +26,23 @@ class Adapter:
         """Create the tables."""
 
     async def enqueue(self, number: int) -> None:
-        raise NotImplementedError
+        self.enqueue_blocking(number)
 
     async def enqueue_many(self, numbers: range) -> None:
         for number in numbers:
             await self.enqueue(number)
+
+    def enqueue_blocking(self, number: int) -> None:
+        raise NotImplementedError
+
+    async def enqueue_together(self, shares: list[range]) -> None:
+        """A commit a job, each share from a thread or a coroutine of its own."""
+        with ThreadPoolExecutor(len(shares)) as threads:
+            list(threads.map(lambda share: list(map(self.enqueue_blocking, share)), shares))
+
+    async def call(self, number: int) -> None:
+        """Enqueue, and wait until the job has ended."""
+        raise NotImplementedError
 
     async def work(self) -> None:
         """Run jobs until killed."""
@@ -63,6 +76,21 @@ class Producer:
         for number in range(count):
             await self.adapter.enqueue(number)
         return time.monotonic() - began
+
+    async def together(self, count: int, producers: int) -> float:
+        """Returns the seconds taken."""
+        began = time.monotonic()
+        await self.adapter.enqueue_together([range(n, count, producers) for n in range(producers)])
+        return time.monotonic() - began
+
+    async def calls(self, count: int) -> list[float]:
+        """Returns the seconds that each took."""
+        taken = []
+        for number in range(count):
+            began = time.monotonic()
+            await self.adapter.call(number)
+            taken.append(time.monotonic() - began)
+        return taken
 
     async def paced(self, count: int, interval: float) -> list[float]:
         """Returns the moment at which each enqueue call began."""

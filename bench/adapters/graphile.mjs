@@ -1,4 +1,5 @@
 // Graphile Worker with its local queue and batched completion. Mirrors driver.py and handlers.py.
+import { randomBytes } from "node:crypto";
 import { createRequire } from "node:module";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -15,6 +16,10 @@ const TUNING = {
 };
 
 const setup = JSON.parse(process.env.BENCH_SETUP);
+const shape = setup.shape;
+const names = Array.from({ length: shape.kinds }, (_, kind) => `noop${kind || ""}`);
+const padding = shape.padding ? randomBytes(shape.padding / 2).toString("hex") : undefined;
+if (shape.concurrency) TUNING.concurrentJobs = shape.concurrency;
 const options = {
   connectionString: setup.url,
   logger: new graphile.Logger(() => (level, message) => {
@@ -29,8 +34,11 @@ async function work() {
   let starts = 0;
   async function noop({ number }) {
     if (reported.size === 0 || reported.has(++starts)) tell([number, now()]);
+    if (shape.long_every && (number + 1) % shape.long_every === 0) await sleep(5000);
+    else if (shape.sleep) await sleep(shape.sleep * 1000);
   }
-  await graphile.run({ ...options, taskList: { noop }, crontab: "", preset: { worker: TUNING } });
+  const taskList = Object.fromEntries(names.map((name) => [name, noop]));
+  await graphile.run({ ...options, taskList, crontab: "", preset: { worker: TUNING } });
 }
 
 async function produce() {
@@ -44,7 +52,9 @@ async function produce() {
       for (let number = 0; number < count; ) {
         const jobs = [];
         while (jobs.length < perCall && number < count) {
-          jobs.push({ identifier: "noop", payload: { number: number++ } });
+          const priority = Math.floor((number * 7) / 3) % shape.priorities;
+          const identifier = names[number % shape.kinds];
+          jobs.push({ identifier, priority, payload: { number: number++, padding } });
         }
         await queue.addJobs(jobs);
       }

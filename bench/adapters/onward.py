@@ -2,21 +2,41 @@
 
 from bench.adapters import handlers
 from bench.adapters.driver import Adapter, main
-from onward import App
+from bench.adapters.handlers import EXTRA, SHAPE
+from onward import App, Retry
 
 app = App(handlers.URL)
-noop = app.task(name="noop")(handlers.noop)
+tasks = [
+    app.task(
+        handlers.noop,
+        name=name,
+        queue=SHAPE.queue(kind),
+        retry=Retry(delay=0),
+        isolated=SHAPE.isolated,
+    )
+    for kind, name in enumerate(SHAPE.names)
+]
+noop = tasks[0]
 
 
 class Onward(Adapter):
     async def install(self) -> None:
         app.migrate()
 
-    async def enqueue(self, number: int) -> None:
-        noop.enqueue(number)
+    def enqueue_blocking(self, number: int) -> None:
+        noop.enqueue(number, *EXTRA)
 
     async def enqueue_many(self, numbers: range) -> None:
-        app.enqueue_many(noop.bind(number) for number in numbers)
+        if SHAPE.kinds == 1:
+            app.enqueue_many(noop.bind(number, *EXTRA) for number in numbers)
+        else:
+            app.enqueue_many(
+                tasks[number % SHAPE.kinds].using(priority=SHAPE.priority(number)).bind(number)
+                for number in numbers
+            )
+
+    async def call(self, number: int) -> None:
+        noop.enqueue(number).result()
 
     async def verify(self, count: int) -> None:
         if (succeeded := app.jobs.count(state="succeeded")) != count:

@@ -1,6 +1,6 @@
 """The workloads, in the order in which they run."""
 
-from bench.workloads import drain, enqueue, pickup
+from bench.workloads import drain, enqueue, pickup, shapes
 from bench.workloads.workload import Workload
 
 WORKLOADS: tuple[Workload, ...] = (
@@ -9,4 +9,5 @@ WORKLOADS: tuple[Workload, ...] = (
     enqueue.BULK,
     enqueue.SINGLE,
     pickup.PICKUP,
+    *shapes.ALL,
 )

@@ -29,7 +29,7 @@ ASYNC = Workload(
     "drain-async",
     drain,
     size=100_000,
-    smaller_sizes={"huey": 10_000, "procrastinate": 3_000},
+    smaller_sizes={"huey": 10_000, "celery": 5_000, "procrastinate": 3_000},
     targets={"graphile": 2, "pgqueuer": 4, "huey": 15},
 )
 SYNC = replace(ASYNC, name="drain-sync", handler="sync")

@@ -22,7 +22,7 @@ BULK = Workload(
     "enqueue-bulk",
     bulk,
     size=100_000,
-    smaller_sizes={"huey": 10_000, "procrastinate": 30_000},
+    smaller_sizes={"huey": 10_000, "celery": 5_000, "procrastinate": 30_000},
     targets={"graphile": 2.5, "huey": 25},
 )
 SINGLE = Workload("enqueue-single", single, size=3_000, targets={"pgqueuer": 1.5, "huey": 1.2})

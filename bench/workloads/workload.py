@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from bench.shape import Shape
+from bench.sides import ONWARD, Side
 from bench.trial import Trial
 
 JOBS_PER_CALL = 1000
@@ -18,6 +20,11 @@ class Workload:
     handler: str = "async"
     unit: str = "jobs/s"
     lower_is_better: bool = False
+    shape: Shape = field(default_factory=Shape)
+    peers: tuple[str, ...] | None = None  # those that can run it, if not all
+
+    def suits(self, side: Side) -> bool:
+        return side is ONWARD or self.peers is None or side.name in self.peers
 
     def size_for(self, side: str, scale: float) -> int:
         return max(2, round(self.smaller_sizes.get(side, self.size) * scale))
