@@ -149,8 +149,11 @@ class Dialect(ABC):
         """What kind of fault this is, or None if the driver did not raise it."""
 
     @abstractmethod
-    def exclude(self, tx: "Transaction", purpose: str) -> None:
-        """Keep other transactions with this purpose out until this one ends."""
+    def exclude(self, tx: "Transaction", purpose: str, *, briefly: bool = False) -> None:
+        """Keep other transactions with this purpose out until this one ends.
+
+        With `briefly` it is ended if it stalls, so that a frozen process does not stop the rest.
+        """
 
     @abstractmethod
     def signal_inside(self, tx: "Transaction") -> None:

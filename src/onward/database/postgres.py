@@ -25,6 +25,10 @@ _HOPELESS = re.compile(
 )
 
 EXCLUDE = Sql("SELECT 1 FROM pg_advisory_xact_lock(CAST(:key AS bigint))")
+EXCLUDE_BRIEFLY = Sql("""
+    SELECT set_config('idle_in_transaction_session_timeout', '2s', true)
+    FROM pg_advisory_xact_lock(CAST(:key AS bigint))
+""")
 NOTIFY = Sql("""
     SELECT count(pg_notify(channel, message))
     FROM rows(:signals, channel text, message text) AS signals
@@ -103,8 +107,11 @@ class Postgres(Dialect):
             return Fault.FULL
         return Fault.LOST if error.sqlstate.startswith(_LOST_STATES) else Fault.REFUSED
 
-    def exclude(self, tx: Transaction, purpose: str) -> None:
-        tx.execute(EXCLUDE, {"key": self._space << 32 | zlib.crc32(purpose.encode())})
+    def exclude(self, tx: Transaction, purpose: str, *, briefly: bool = False) -> None:
+        tx.execute(
+            EXCLUDE_BRIEFLY if briefly else EXCLUDE,
+            {"key": self._space << 32 | zlib.crc32(purpose.encode())},
+        )
 
     def signal_inside(self, tx: Transaction) -> None:
         signals = [(self._channel(audience), message) for audience, message in tx.signals]

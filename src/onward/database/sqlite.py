@@ -92,7 +92,7 @@ class Sqlite(Dialect):
             return Fault.FULL
         return Fault.BUSY if _is_busy(error) else Fault.REFUSED
 
-    def exclude(self, tx: Transaction, purpose: str) -> None:
+    def exclude(self, tx: Transaction, purpose: str, *, briefly: bool = False) -> None:
         """Every writer already excludes all others."""
 
     def signal_inside(self, tx: Transaction) -> None:

@@ -62,6 +62,8 @@ class Claimer(Loop):
         self._worker_id = worker_id
         self._backlog = backlog
         self._agenda = Agenda(client, settings.queues, self.effort)
+        self._lease = settings.lease
+        self._asked_at = 0.0
         self._claimed = 0
         self._doubtful: dict[int, tuple[int, float]] = {}
         self._reconcile_at = 0.0
@@ -178,6 +180,7 @@ class Claimer(Loop):
             # A new number for each try, since the last may have been committed unheard.
             self._doubt(request)
             request.claim = secrets.randbits(62) + 1
+            self._asked_at = time.monotonic()
             taken = Taken([])
             jobs = self._through_hooks(tx, request, standard) if hooked else standard(tx)
             taken.jobs = jobs
@@ -234,7 +237,9 @@ class Claimer(Loop):
             request.claim,
             request.queue,
         )
-        start_by = time.monotonic() + START_WITHIN
+        # After a freeze during the claim, these jobs may long be someone else's.
+        now = time.monotonic()
+        start_by = now + START_WITHIN if now - self._asked_at < self._lease / 2 else 0
         runs = [
             Run(
                 client,
