@@ -14,20 +14,27 @@ from onward.database.sql import Row, Style
 from onward.errors import InvalidConnection
 
 _notes: "weakref.WeakKeyDictionary[Any, dict[Any, Any]]" = weakref.WeakKeyDictionary()
+_NO_PARAMETERS = {"no_parameters": True}
 
 
 class Adapter:
     style: Style = "pyformat"
     dialect = "postgres"
-    is_async = False
 
     def __init__(self, connection: Any) -> None:
         self.connection = self.raw = connection
 
     def execute(self, text: str, values: Any = None) -> list[Row]:
         with closing(self.cursor()) as cursor:
-            cursor.execute(text, {} if values is None else values)
+            if values:
+                cursor.execute(text, values)
+            else:
+                cursor.execute(self._without_values(text))
             return list(cursor.fetchall()) if cursor.description else []
+
+    def _without_values(self, text: str) -> str:
+        """Given no values, a driver leaves doubled percent signs doubled."""
+        return text.replace("%%", "%") if self.style == "pyformat" else text
 
     def cursor(self) -> Any:
         return self.connection.cursor()
@@ -63,17 +70,26 @@ class _Sqlite3(Adapter):
         cursor.row_factory = None
         return cursor
 
+    def execute(self, text: str, values: Any = None) -> list[Row]:
+        return self._with_text(super().execute(text, values))
+
+    def _with_text(self, rows: list[Row]) -> list[Row]:
+        if self.raw.text_factory is not bytes:
+            return rows
+        return [tuple(it.decode() if type(it) is bytes else it for it in row) for row in rows]
+
 
 class _Aiosqlite(_Sqlite3):
-    is_async = True
-
     def execute(self, text: str, values: Any = None) -> list[Row]:
         async def fetch() -> list[Row]:
-            async with self.connection.execute(text, values or ()) as cursor:
+            # The cursor comes first, so that it is closed even if this is cancelled: a statement
+            # whose rows are unread blocks the commit.
+            async with self.connection.cursor() as cursor:
                 cursor.row_factory = None
+                await cursor.execute(text, values or ())
                 return list(await cursor.fetchall())
 
-        return bridge.wait(fetch())
+        return self._with_text(bridge.wait(fetch()))
 
 
 class _Psycopg(Adapter):
@@ -81,6 +97,11 @@ class _Psycopg(Adapter):
         super().__init__(connection)
         if "Raw" in connection.cursor_factory.__name__:
             self.style = "dollar"
+        if not connection.closed and connection.pgconn.pipeline_status:
+            raise InvalidConnection(
+                "this connection is in pipeline mode, which hides the state of its transaction; "
+                "make the call before or after the pipeline() block"
+            )
 
     def cursor(self) -> Any:
         from psycopg.rows import tuple_row
@@ -89,8 +110,6 @@ class _Psycopg(Adapter):
 
 
 class _AsyncPsycopg(_Psycopg):
-    is_async = True
-
     def execute(self, text: str, values: Any = None) -> list[Row]:
         async def fetch() -> list[Row]:
             async with self.cursor() as cursor:
@@ -106,14 +125,14 @@ class _Psycopg2(Adapter):
 
         return self.connection.cursor(cursor_factory=cursor)
 
-    def execute(self, text: str, values: Any = None) -> list[Row]:
-        # Given no values, psycopg2 leaves doubled percent signs doubled.
-        return super().execute(text if values else text.replace("%%", "%"), values)
-
 
 class _Asyncpg(Adapter):
     style: Style = "dollar"
-    is_async = True
+
+    def __init__(self, connection: Any) -> None:
+        super().__init__(connection)
+        # A pool hands out a new proxy each time.
+        self.raw = getattr(connection, "_con", None) or connection
 
     def execute(self, text: str, values: Any = None) -> list[Row]:
         return [tuple(row) for row in bridge.wait(self.connection.fetch(text, *(values or ())))]
@@ -129,14 +148,20 @@ class _SqlAlchemy(Adapter):
         self.dialect = _dialect_named(connection.dialect.name)
         if self.dialect == "sqlite":
             self.style = "named"
-        elif connection.dialect.paramstyle == "numeric_dollar":
+        elif connection.dialect.driver == "asyncpg":
             self.style = "dollar"
+        elif self.dialect == "postgres" and "psycopg" not in connection.dialect.driver:
+            raise InvalidConnection(
+                f"this engine's driver is {connection.dialect.driver}; on PostgreSQL, "
+                "connection= works over psycopg, psycopg2 and asyncpg"
+            )
 
     def _through_wrapper(self, function: Any, *args: Any) -> Any:
         return function(*args)
 
     def execute(self, text: str, values: Any = None) -> list[Row]:
-        result = self._through_wrapper(self.connection.exec_driver_sql, text, values or None)
+        given = (text, values) if values else (self._without_values(text), None, _NO_PARAMETERS)
+        result = self._through_wrapper(self.connection.exec_driver_sql, *given)
         return list(map(tuple, result.fetchall())) if result.returns_rows else []
 
     def autocommits(self) -> bool:
@@ -149,8 +174,6 @@ class _SqlAlchemy(Adapter):
 
 
 class _AsyncSqlAlchemy(_SqlAlchemy):
-    is_async = True
-
     def __init__(self, connection: Any) -> None:
         self._awaitable = connection
         if connection.sync_connection is None:
@@ -176,13 +199,28 @@ def _dialect_named(name: str) -> str:
     return "postgres" if name == "postgresql" else name
 
 
+def _bound(session: Any) -> Any:
+    try:
+        session.get_bind()
+    except Exception as error:
+        raise InvalidConnection(
+            "this session has no default engine; pass the connection to the app's database, "
+            "as in connection=session.connection(bind_arguments={'mapper': Order})"
+        ) from error
+    return session
+
+
+def _from_async_session(session: Any) -> Adapter:
+    return _AsyncSqlAlchemy(bridge.wait(_bound(session).connection()))
+
+
 _SYNC = {
     "sqlite3.Connection": _Sqlite3,
     "psycopg.Connection": _Psycopg,
     "psycopg2.connection": _Psycopg2,
     "sqlalchemy.Connection": _SqlAlchemy,
-    "sqlalchemy.Session": lambda session: _SqlAlchemy(session.connection()),
-    "sqlalchemy.scoped_session": lambda scoped: _SqlAlchemy(scoped.connection()),
+    "sqlalchemy.Session": lambda session: _SqlAlchemy(_bound(session).connection()),
+    "sqlalchemy.scoped_session": lambda scoped: _SqlAlchemy(_bound(scoped).connection()),
     "django.BaseDatabaseWrapper": _Django,
     "django.ConnectionProxy": _Django,
 }
@@ -192,8 +230,8 @@ _ASYNC = {
     "asyncpg.Connection": _Asyncpg,
     "asyncpg.PoolConnectionProxy": _Asyncpg,
     "sqlalchemy.AsyncConnection": _AsyncSqlAlchemy,
-    "sqlalchemy.AsyncSession": lambda it: _AsyncSqlAlchemy(bridge.wait(it.connection())),
-    "sqlalchemy.async_scoped_session": lambda it: _AsyncSqlAlchemy(bridge.wait(it.connection())),
+    "sqlalchemy.AsyncSession": _from_async_session,
+    "sqlalchemy.async_scoped_session": _from_async_session,
 }
 
 
@@ -222,6 +260,10 @@ def checked_kind(connection: Any) -> str:
     )
 
 
+def is_async(kind: str) -> bool:
+    return kind in _ASYNC
+
+
 def adapt(connection: Any) -> Adapter:
     kind = checked_kind(connection)
     if kind in _ASYNC and not bridge.is_active():
@@ -232,19 +274,3 @@ def adapt(connection: Any) -> Adapter:
     make: Any = _SYNC.get(kind) or _ASYNC[kind]
     adapter: Adapter = make(connection)
     return adapter
-
-
-def is_open_and_sync(connection: Any) -> bool:
-    """Whether the connection is inside a transaction, and usable without awaiting."""
-    kind = checked_kind(connection)
-    if kind in _ASYNC:
-        return False
-    if kind.startswith("sqlalchemy."):
-        # Adapting it would begin a transaction.
-        return bool((connection() if "scoped" in kind else connection).in_transaction())
-    if kind.startswith("django."):
-        return bool(connection.in_atomic_block)
-    try:
-        return adapt(connection).in_transaction() and not getattr(connection, "closed", False)
-    except Exception:
-        return False  # It has been closed.

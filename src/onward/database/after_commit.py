@@ -10,18 +10,32 @@ Action = Callable[[], object]
 
 
 def defer(owner: Any, action: Action) -> None:
-    cls: type = type(owner)
-    kind = adapters.kind_of(cls) or ""
+    kind = _kind_of(owner)
     if kind.startswith("django."):
         _defer_in_django(owner, action)
-    elif kind.startswith("sqlalchemy.") and kind.lower().endswith("session"):
+    elif _is_session(kind):
         session = owner() if "scoped" in kind else owner
         _Deferred.of(getattr(session, "sync_session", session)).add(action)
     else:
         raise InvalidConnection(
-            f"after_commit= takes a SQLAlchemy session or a Django connection, not {cls.__name__}; "
-            "other drivers do not announce their commits"
+            "after_commit= takes a SQLAlchemy session or a Django connection, not "
+            f"{type(owner).__name__}; other drivers do not announce their commits"
         )
+
+
+def announces_commit(connection: Any) -> bool:
+    """Whether `defer` can wait for the transaction that this connection is in."""
+    kind = _kind_of(connection)
+    return _is_session(kind) or (kind.startswith("django.") and connection.in_atomic_block)
+
+
+def _kind_of(owner: Any) -> str:
+    cls: type = type(owner)
+    return adapters.kind_of(cls) or ""
+
+
+def _is_session(kind: str) -> bool:
+    return kind.startswith("sqlalchemy.") and kind.lower().endswith("session")
 
 
 def _defer_in_django(connection: Any, action: Action) -> None:
@@ -30,7 +44,7 @@ def _defer_in_django(connection: Any, action: Action) -> None:
 
         bridge.wait(sync_to_async(_defer_in_django)(connection, action))
     else:
-        connection.on_commit(action)
+        connection.on_commit(lambda: _run_all([action]))
 
 
 class _Deferred:
@@ -68,24 +82,23 @@ class _Deferred:
         if transaction.nested:
             self._waiting.setdefault(self._innermost(), []).extend(actions)
             return
-        errors = []
-        for action in actions:
-            try:
-                _run(action)
-            except Exception as error:
-                error.add_note(
-                    "The session has committed, but its after_commit job was not stored."
-                )
-                errors.append(error)
-        if errors:
-            raise errors[0]
+        from sqlalchemy.util import concurrency
+
+        if concurrency.in_greenlet():
+            # An AsyncSession is committing: its loop must not block, nor a cancellation lose jobs.
+            await_ = getattr(concurrency, "await_", None) or concurrency.await_only
+            await_(bridge.call(bridge.to_the_end, bridge.off_loop, _run_all, actions))
+        else:
+            _run_all(actions)
 
 
-def _run(action: Action) -> None:
-    from sqlalchemy.util import concurrency
-
-    if concurrency.in_greenlet():
-        # An AsyncSession is committing, and its loop must not be blocked.
-        concurrency.await_only(bridge.call(action))
-    else:
-        action()
+def _run_all(actions: list[Action]) -> None:
+    errors = []
+    for action in actions:
+        try:
+            action()
+        except Exception as error:
+            error.add_note("The transaction has committed; only storing its after_commit= failed.")
+            errors.append(error)
+    if errors:
+        raise errors[0]

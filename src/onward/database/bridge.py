@@ -58,6 +58,24 @@ def wait(awaitable: Awaitable[T]) -> T:
     return result
 
 
+def to_the_end(function: Callable[..., T], /, *args: Any) -> T:
+    """Call something that must not stop halfway. A cancellation takes effect once it has ended."""
+    if not is_active():
+        return function(*args)
+    import asyncio
+
+    task = asyncio.ensure_future(call(function, *args))
+    cancelled = None
+    while not task.done():
+        try:
+            wait(asyncio.wait([task]))
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if cancelled:
+        raise cancelled from task.exception()
+    return task.result()
+
+
 def off_loop(function: Callable[..., T], /, *args: Any) -> T:
     """Call something that blocks: on a thread if a twin is running, else right here."""
     if type(getcurrent()) is not _Bridge:

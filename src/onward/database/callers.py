@@ -1,11 +1,15 @@
 """Runs Onward's work inside a caller's transaction. It never commits, rolls back or retries it."""
 
 import os
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
-from onward.database import adapters, bridge, migrations
+from greenlet import getcurrent
+
+from onward.database import adapters, after_commit, bridge, migrations
 from onward.database.adapters import Adapter
 from onward.database.database import Database
 from onward.database.dialect import Mode
@@ -20,6 +24,22 @@ IDENTITY = Sql("""
 """)
 # A write that changes nothing, and works before any table exists.
 TAKE_WRITE_LOCK = "PRAGMA main.incremental_vacuum(1)"
+READ_THEN_WROTE = (
+    "On SQLite, a transaction that has read cannot wait for another writer, such as a worker. "
+    "If this one read before it wrote, begin it with BEGIN IMMEDIATE."
+)
+
+#: SQLite files whose tables were made in a caller's transaction, which may yet be rolled back.
+_unconfirmed: set[str] = set()
+_turns: "weakref.WeakValueDictionary[int, _Turns]" = weakref.WeakValueDictionary()
+
+
+class GuestTransaction(Transaction):
+    __slots__ = ("adapter",)
+
+    def __init__(self, adapter: Adapter, database: Database) -> None:
+        super().__init__(adapter, database.dialect, database.owner)
+        self.adapter = adapter
 
 
 class Guest:
@@ -29,32 +49,53 @@ class Guest:
         self._database = database
         self._identity: tuple[Any, ...] | None = None
         self._same_files: set[str] = set()
-        self._set_up_by_caller = False
 
     def run(self, connection: Any, work: Callable[[Transaction], T], mode: Mode) -> T:
-        kind = adapters.checked_kind(connection)
-        if kind.startswith("django.") and bridge.is_active():
-            from asgiref.sync import sync_to_async
+        if bridge.is_active():
+            kind = adapters.checked_kind(connection)
+            if kind.startswith("django."):
+                from asgiref.sync import sync_to_async
 
-            return bridge.wait(sync_to_async(self.run)(connection, work, mode))
+                result: T = bridge.wait(sync_to_async(self._run)(connection, work, mode))
+                return result
+            if adapters.is_async(kind):
+                key = id(connection() if "scoped" in kind else connection)
+                turns: _Turns = _turns.setdefault(key, _Turns())
+                return turns.take(self._run, connection, work, mode)
+        return self._run(connection, work, mode)
+
+    def _run(self, connection: Any, work: Callable[[Transaction], T], mode: Mode) -> T:
         adapter = adapters.adapt(connection)
         dialect = self._database.dialect
         if adapter.dialect != dialect.name:
             raise self._elsewhere(f"a {adapter.dialect} database")
-        if not adapter.in_transaction() and adapter.autocommits():
+        was_open = adapter.in_transaction()
+        if not was_open and adapter.autocommits():
             raise InvalidConnection(
                 "this connection is in autocommit mode and outside a transaction, so a rollback "
                 "could not undo the job; begin a transaction first, or leave connection= out"
             )
-        tx = Transaction(adapter, dialect, self._database.owner)
-        if dialect.name == "sqlite":
-            self._enter_sqlite(adapter, tx, mode)
-        else:
-            self._enter_postgres(adapter, tx)
-        result = _atomically(adapter, tx, work) if mode is Mode.WRITE else work(tx)
+        tx = GuestTransaction(adapter, self._database)
+        try:
+            if dialect.name == "sqlite":
+                self._enter_sqlite(adapter, tx, mode, was_open)
+            else:
+                self._enter_postgres(adapter, tx)
+            result = _atomically(adapter, tx, work) if mode is Mode.WRITE else work(tx)
+        except Exception as error:
+            if was_open and dialect.name == "sqlite" and "database is locked" in str(error):
+                error.add_note(READ_THEN_WROTE)
+            raise
         # On SQLite this is early, and still right: a woken worker waits for the write lock.
         dialect.signal_outside(tx.signals)
+        heard = self._database.owner.events.heard
+        if any(it.name in heard for it in tx.events) and after_commit.announces_commit(connection):
+            after_commit.defer(connection, partial(self._emit, tx))
         return result
+
+    def _emit(self, tx: Transaction) -> None:
+        for event in tx.events:
+            self._database.owner.events.emit(event)
 
     def _enter_postgres(self, adapter: Adapter, tx: Transaction) -> None:
         if not self._database.is_current:
@@ -70,27 +111,29 @@ class Guest:
                 raise self._elsewhere(f"another database or server (database {theirs[0]!r})")
         notes["onward"] = self
 
-    def _enter_sqlite(self, adapter: Adapter, tx: Transaction, mode: Mode) -> None:
-        notes = adapter.notes()
+    def _enter_sqlite(self, adapter: Adapter, tx: Transaction, mode: Mode, was_open: bool) -> None:
+        notes, database = adapter.notes(), self._database
         if notes.get("onward") is not self:
             self._check_file(adapter)
             notes["onward"] = self
         if mode is Mode.READ:
             return
-        if not adapter.in_transaction():
+        if not was_open:
             # sqlite3 begins by itself only for some statements, and not for SAVEPOINT.
             adapter.execute("BEGIN IMMEDIATE")
-        elif mode is Mode.WRITE or not self._database.is_current:
+        elif mode is Mode.WRITE or not database.is_current:
             # A transaction that reads first fails at once if another writer gets in between.
             adapter.execute(TAKE_WRITE_LOCK)
-        if not self._database.is_current:
-            # The caller may hold the only write lock, so the tables are made through it. They
-            # may yet be rolled back, so from then on only our own connection's word counts.
-            schema = self._database.schema
-            if not migrations.is_current(tx, schema):
-                self._set_up_by_caller = True
-                _atomically(adapter, tx, lambda tx: migrations.upgrade(tx, schema))
-            self._database.is_current = not self._set_up_by_caller
+        if database.is_current:
+            return
+        # The caller may hold the only write lock, so the tables are made through it.
+        file = database.dialect.location.target
+        if not migrations.is_current(tx, database.schema):
+            _unconfirmed.add(file)
+            _atomically(adapter, tx, lambda tx: migrations.upgrade(tx, database.schema))
+        elif not was_open or file not in _unconfirmed:
+            _unconfirmed.discard(file)
+            database.is_current = True
 
     def _check_file(self, adapter: Adapter) -> None:
         file = os.fsdecode(adapter.execute("PRAGMA database_list")[0][2])
@@ -112,6 +155,27 @@ def _same_server(theirs: tuple[Any, ...], ours: tuple[Any, ...] | None) -> bool:
     return ours is not None and theirs[0] == ours[0] and abs(theirs[1] - ours[1]) < 1e-4
 
 
+class _Turns:
+    """Calls gathered on one connection go one by one, or they would undo each other's work."""
+
+    def __init__(self) -> None:
+        import asyncio
+
+        self._lock = asyncio.Lock()
+        self._holder: object = None
+
+    def take(self, function: Callable[..., T], *args: Any) -> T:
+        if self._holder is getcurrent():
+            return function(*args)  # A hook is making a call of its own.
+        bridge.wait(self._lock.acquire())
+        self._holder = getcurrent()
+        try:
+            return function(*args)
+        finally:
+            self._holder = None
+            self._lock.release()
+
+
 def _atomically(adapter: Adapter, tx: Transaction, work: Callable[[Transaction], T]) -> T:
     """If the work fails or is cancelled halfway, the caller cannot commit that half."""
     adapter.execute("SAVEPOINT onward")
@@ -120,10 +184,14 @@ def _atomically(adapter: Adapter, tx: Transaction, work: Callable[[Transaction],
         if tx.signals:
             tx.dialect.signal_inside(tx)
     except BaseException:
-        # If this fails as well, the whole transaction is gone, and the first error says why.
-        with suppress(Exception):
-            adapter.execute("ROLLBACK TO SAVEPOINT onward")
-            adapter.execute("RELEASE SAVEPOINT onward")
+        bridge.to_the_end(_undo, adapter)
         raise
     adapter.execute("RELEASE SAVEPOINT onward")
     return result
+
+
+def _undo(adapter: Adapter) -> None:
+    # If this fails as well, the whole transaction is gone, and the first error says why.
+    with suppress(Exception):
+        adapter.execute("ROLLBACK TO SAVEPOINT onward")
+        adapter.execute("RELEASE SAVEPOINT onward")

@@ -1,7 +1,7 @@
 """Stored steps and cursors. A save locks its job under the claim, so no stale run can make one."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
@@ -20,11 +20,14 @@ class Checkpoint:
     saved_at: float = 0.0
 
 
+#: How many errors and how many crashes a job has been charged with.
+Charges = tuple[int, int]
+NO_CHARGES: Charges = (0, 0)
+
 _FENCE = """
     UPDATE onward_jobs
-    SET checkpointed = true,
-        failures = CASE WHEN :advanced THEN 0 ELSE failures END,
-        crashes = CASE WHEN :advanced THEN 0 ELSE crashes END
+    SET checkpointed = true, progress = coalesce(:progress, progress),
+        failures = coalesce(:failures, failures), crashes = coalesce(:crashes, crashes)
     WHERE id = :id AND claim = :claim RETURNING cancelling
 """
 _UPSERT = """
@@ -36,22 +39,44 @@ _UPSERT = """
 """
 SAVE = Sql(
     postgres=f"""
-        WITH owned AS ({_FENCE}), saved AS ({_UPSERT.format(source="FROM owned")})
-        SELECT cancelling FROM owned
+        WITH owned AS ({_FENCE}) {_UPSERT.format(source="FROM owned")}
+        RETURNING (SELECT cancelling FROM owned), txid_current(), CAST(CAST(xmin AS text) AS bigint)
     """,
-    sqlite=_FENCE,
+    sqlite=f"{_FENCE}, 0, 0",
 )
 SAVE_AFTER_FENCE = Sql(sqlite=_UPSERT.format(source=""))
+FORGET_STARTS = Sql("""
+    DELETE FROM onward_checkpoints
+    WHERE job_id = :id AND kind = 'step' AND name IN texts(:names) AND value IS NULL
+""")
 LOAD = Sql("""
     SELECT kind, name, value, fingerprint, saved_at FROM onward_checkpoints WHERE job_id = :id
 """)
+CHARGES = Sql("SELECT failures, crashes FROM onward_jobs WHERE id = :id")
 READ_CURSOR = Sql("""
     SELECT value FROM onward_checkpoints WHERE job_id = :id AND kind = 'cursor' AND name = :name
 """)
+FATE = Sql("SELECT txid_status(CAST(:writer AS bigint))")
 
 
-def save(tx: Transaction, job_id: int, claim: int, checkpoint: Checkpoint, advanced: bool) -> bool:
-    """Store a checkpoint; one that `advanced` restores the budgets. True if asked to cancel."""
+class Receipt(NamedTuple):
+    cancelling: bool
+    #: On PostgreSQL: the transaction that made the save, and the part of it, since a savepoint
+    #: has an id of its own.
+    transaction: int
+    writer: int
+
+
+def save(
+    tx: Transaction,
+    job_id: int,
+    claim: int,
+    checkpoint: Checkpoint,
+    charges: Charges | None,
+    progress: str | None,
+) -> Receipt:
+    """Store a checkpoint, and with it the job's charges and progress, where they are given."""
+    failures, crashes = charges or (None, None)
     parameters = {
         "id": job_id,
         "claim": claim,
@@ -59,12 +84,30 @@ def save(tx: Transaction, job_id: int, claim: int, checkpoint: Checkpoint, advan
         "name": checkpoint.name,
         "value": checkpoint.value,
         "fingerprint": checkpoint.fingerprint,
-        "advanced": advanced,
+        "failures": failures,
+        "crashes": crashes,
+        "progress": progress,
     }
-    for cancelling in tx.column(SAVE, parameters):
+    for cancelling, transaction, short_id in tx.execute(SAVE, parameters):
         tx.execute(SAVE_AFTER_FENCE, parameters)
-        return bool(cancelling)
+        # A row records only the low 32 bits of its writer's id.
+        return Receipt(cancelling, transaction, transaction + (short_id - transaction) % 2**32)
     raise lost(job_id)
+
+
+def forget_starts(tx: Transaction, job_id: int, names: list[str]) -> None:
+    """These steps are no longer in progress. Call it after a save, which has locked the job."""
+    tx.execute(FORGET_STARTS, {"id": job_id, "names": names})
+
+
+def fate(tx: Transaction, writer: int) -> str | None:
+    """What PostgreSQL knows of a receipt's writer: "committed", "aborted" or "in progress"."""
+    status: str | None = tx.column(FATE, {"writer": writer})[0]
+    return status
+
+
+def charges(tx: Transaction, job_id: int) -> Charges:
+    return next(iter(tx.execute(CHARGES, {"id": job_id})), NO_CHARGES)
 
 
 def load(tx: Transaction, job_id: int) -> list[Checkpoint]:

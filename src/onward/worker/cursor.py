@@ -7,10 +7,14 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from onward.database import bridge
-from onward.errors import StepError
-from onward.jobs.checkpoints import Checkpoint
+from onward.database.callers import GuestTransaction
+from onward.database.dialect import Mode
+from onward.database.transaction import Transaction
+from onward.errors import InvalidArgument, StepError
+from onward.jobs.checkpoints import Checkpoint, Receipt
 from onward.tasks import codec
 from onward.worker.ledger import Ledger
+from onward.worker.unsettled import Unsettled
 
 T = TypeVar("T")
 
@@ -29,19 +33,22 @@ class Cursor(Generic[T]):
         self._ledger = ledger
         self._start = start
         self._codec = codec.codec_for(codec.type_of(start) if kind is None else kind)
+        self._what = f"the value of cursor {name!r}"
         self._every = every
         self._checkpoint = checkpoint
         self._write_at = time.monotonic() + every
-        self._unwritten: str | None = None
-        self._saved_through: Any = None
+        self._unsettled: Unsettled | None = None
         stored = ledger.load().get(("cursor", name))
         self._value = self._decode(stored.value if stored else None)
 
     @property
     def value(self) -> T:
         """The last value saved, or `start`. A save that was rolled back does not count."""
-        if self._saved_through is not None:
-            return self._decode(self._ledger.cursor_as_seen_from(self._saved_through, self.name))
+        if self._unsettled is not None:
+            text, is_final = self._unsettled.look()
+            self._value = self._decode(text)
+            if is_final:
+                self._unsettled = None
         return self._value
 
     def save(self, value: T, *, connection: Any = None) -> None:
@@ -51,28 +58,44 @@ class Cursor(Generic[T]):
         it: call `job.checkpoint()` after the commit. Raises `JobLost` if the job now belongs to
         another worker.
         """
-        text = self._codec.dump(value, f"the value of cursor {self.name!r}")
+        try:
+            checkpoint = Checkpoint("cursor", self.name, self._codec.dump(value, self._what))
+        except InvalidArgument as error:
+            error.add_note("A cursor has the type of its start=, unless type= names another.")
+            raise
         if connection is not None:
-            self._ledger.save(Checkpoint("cursor", self.name, text), connection)
-            self._unwritten, self._saved_through = None, connection
-            return
-        self._value, self._unwritten, self._saved_through = value, text, None
-        if time.monotonic() >= self._write_at:
-            self._flush()
+            return self._save_through(connection, checkpoint)
+        if (now := time.monotonic()) >= self._write_at:
+            self._ledger.held_back.pop(self.name, None)
+            self._ledger.save(checkpoint)
+            self._write_at = now + self._every
+        else:
+            self._ledger.held_back[self.name] = checkpoint
+        self._value, self._unsettled = value, None
         self._checkpoint()
+
+    def _save_through(self, connection: Any, checkpoint: Checkpoint) -> None:
+        ledger = self._ledger
+
+        def work(tx: Transaction) -> tuple[Receipt, Any]:
+            assert isinstance(tx, GuestTransaction)
+            return ledger.write(tx, checkpoint), tx.adapter.raw
+
+        with ledger.noting_loss():
+            receipt, raw = ledger.run.client.write(
+                "save a checkpoint", work, connection, Mode.SINGLE
+            )
+        ledger.held_back.pop(self.name, None)
+        self._unsettled = self._unsettled or Unsettled(ledger.run, self.name)
+        self._unsettled.add(checkpoint.value, receipt, raw)
+        ledger.note_saved(checkpoint, receipt)
 
     async def asave(self, value: T, *, connection: Any = None) -> None:
         await bridge.call(self.save, value, connection=connection)
 
     async def avalue(self) -> T:
-        """`value` without blocking: after a save with `connection=`, it is read back."""
+        """`value` without blocking: after a save with `connection=`, it asks the database."""
         return await bridge.call(lambda: self.value)
-
-    def _flush(self) -> None:
-        if self._unwritten is not None:
-            self._ledger.save(Checkpoint("cursor", self.name, self._unwritten))
-            self._unwritten = None
-            self._write_at = time.monotonic() + self._every
 
     def _decode(self, text: str | None) -> T:
         try:
@@ -81,3 +104,6 @@ class Cursor(Generic[T]):
             raise StepError(
                 f"the stored cursor {self.name!r} does not fit its type: {error}"
             ) from None
+
+    def __repr__(self) -> str:
+        return f"<Cursor {self.name!r}>"

@@ -1,63 +1,127 @@
 """A run's view of its job's stored checkpoints."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from onward.database import adapters
 from onward.database.dialect import Mode
 from onward.database.effort import Effort
 from onward.database.transaction import Transaction
-from onward.errors import JobLost
+from onward.errors import DatabaseUnavailable, InvalidState, JobLost
 from onward.jobs import checkpoints
-from onward.jobs.checkpoints import Checkpoint, Kind
+from onward.jobs.checkpoints import NO_CHARGES, Charges, Checkpoint, Kind, Receipt
 from onward.worker.run import Run, Stop
 
 # A checkpoint outwaits a database restart, rather than cost the job an attempt.
 SAVING = Effort(give_up_after=60, repeatable=True)
+#: For what is worth having, but not worth holding up a run's end for.
+PARTING = Effort(give_up_after=0, silence=5, repeatable=True)
+
+Key = tuple[Kind, str]
+
+
+class AlreadyCompleted(InvalidState):
+    """The task went on with its job after `complete`."""
 
 
 class Ledger:
     def __init__(self, run: Run) -> None:
-        self._run = run
-        self._stored: dict[tuple[Kind, str], Checkpoint] | None = (
-            None if run.job.checkpointed else {}
-        )
-        #: Whether this run has saved anything new.
-        self.advanced = False
+        self.run = run
+        #: What earlier runs left. This run's saves do not change it.
+        self._inherited: dict[Key, Checkpoint] | None = None if run.job.checkpointed else {}
+        self._inherited_charges = NO_CHARGES
+        self._changed: set[Key] = set()
+        self._raised: list[str] = []
+        #: Saves of cursors with `every=` that are not written yet.
+        self.held_back: dict[str, Checkpoint] = {}
 
-    def load(self) -> dict[tuple[Kind, str], Checkpoint]:
-        if self._stored is None:
-            run = self._run
-            found = run.client.database.read(
-                "load checkpoints", lambda tx: checkpoints.load(tx, run.job.id), SAVING
+    @property
+    def advanced(self) -> bool:
+        """Whether this run has got the job anywhere new."""
+        return bool(self._changed)
+
+    def load(self) -> dict[Key, Checkpoint]:
+        if self._inherited is None:
+            job_id = self.run.job.id
+            found, self._inherited_charges = self.run.client.database.read(
+                "load checkpoints",
+                lambda tx: (checkpoints.load(tx, job_id), checkpoints.charges(tx, job_id)),
+                SAVING,
             )
-            self._stored = {(checkpoint.kind, checkpoint.name): checkpoint for checkpoint in found}
-        return self._stored
+            self._inherited = {(stored.kind, stored.name): stored for stored in found}
+        return self._inherited
 
-    def save(self, checkpoint: Checkpoint, connection: Any = None) -> None:
-        run = self._run
-        # Saving again what an earlier run saved is no progress, or a job could fail for ever.
-        before = self.load().get((checkpoint.kind, checkpoint.name))
-        advanced = checkpoint.value is not None and (not before or before.value != checkpoint.value)
+    def note_raised(self, step: str) -> None:
+        """If the task saves anything after this, it has caught the error and left the step."""
+        self._raised.append(step)
 
-        def work(tx: Transaction) -> bool:
-            return checkpoints.save(tx, run.job.id, run.claim, checkpoint, advanced)
-
+    def save(self, checkpoint: Checkpoint, effort: Effort = SAVING) -> None:
+        mode = Mode.WRITE if self._raised else Mode.SINGLE
         try:
-            if connection is None:
-                cancelling = run.client.database.run("save a checkpoint", work, Mode.SINGLE, SAVING)
-            else:
-                cancelling = run.client.write("save a checkpoint", work, connection, Mode.SINGLE)
+            with self.noting_loss():
+                receipt = self.run.client.database.run(
+                    "save a checkpoint", lambda tx: self.write(tx, checkpoint), mode, effort
+                )
+        except DatabaseUnavailable as error:
+            error.add_note(
+                "If the task has a transaction of its own open, this save was waiting for it: "
+                "commit first, or pass connection=."
+            )
+            raise
+        self._raised = []
+        self.note_saved(checkpoint, receipt)
+
+    def flush(self, effort: Effort = SAVING) -> None:
+        for checkpoint in list(self.held_back.values()):
+            # These were made before any step raised, so they say nothing about leaving it.
+            raised, self._raised = self._raised, []
+            try:
+                self.save(checkpoint, effort)
+            finally:
+                self._raised += raised
+
+    def write(self, tx: Transaction, checkpoint: Checkpoint) -> Receipt:
+        run = self.run
+        charges = self._charges_after(checkpoint)
+        # The worker cannot write the progress while the task's transaction holds the job.
+        receipt = checkpoints.save(tx, run.job.id, run.claim, checkpoint, charges, run.progress)
+        if self._raised:
+            checkpoints.forget_starts(tx, run.job.id, self._raised)
+        return receipt
+
+    def note_saved(self, checkpoint: Checkpoint, receipt: Receipt) -> None:
+        key = checkpoint.kind, checkpoint.name
+        if self._is_news(checkpoint):
+            self._changed.add(key)
+        else:
+            self._changed.discard(key)
+        if self.held_back.get(checkpoint.name) is checkpoint:
+            del self.held_back[checkpoint.name]
+        # The job is still there, so any completion was rolled back.
+        self.run.completed = False
+        if receipt.cancelling:
+            self.run.ask_to_stop(Stop.CANCEL)
+
+    def _is_news(self, checkpoint: Checkpoint) -> bool:
+        before = self.load().get((checkpoint.kind, checkpoint.name))
+        return checkpoint.value != (before.value if before else None)
+
+    def _charges_after(self, checkpoint: Checkpoint) -> Charges | None:
+        """Progress clears the job's charges. None leaves them as they are."""
+        if self._is_news(checkpoint):
+            return NO_CHARGES
+        # A run that ends up where the last one did has got nowhere, and must not fail for ever.
+        is_back = self._changed == {(checkpoint.kind, checkpoint.name)}
+        return self._inherited_charges if is_back else None
+
+    @contextmanager
+    def noting_loss(self) -> Iterator[None]:
+        try:
+            yield
         except JobLost:
+            run = self.run
+            if run.completed:
+                raise AlreadyCompleted(
+                    f"{run.label} has ended with job.complete(), which must come last"
+                ) from None
             run.stop = Stop.LOST
             raise
-        self.advanced |= advanced
-        if cancelling:
-            run.ask_to_stop(Stop.CANCEL)
-
-    def cursor_as_seen_from(self, connection: Any, name: str) -> str | None:
-        """A cursor that was saved in a caller's transaction, which may have been rolled back."""
-        run = self._run
-        through = connection if adapters.is_open_and_sync(connection) else None
-        return run.client.read(
-            "read a cursor", lambda tx: checkpoints.read_cursor(tx, run.job.id, name), through
-        )

@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, ParamSpec, TypeVar, overload
 
@@ -13,14 +14,16 @@ from onward.client.batch import Batch
 from onward.database import bridge
 from onward.database.bridge import twin
 from onward.database.transaction import Transaction
-from onward.errors import Interrupted, InvalidArgument, InvalidState, JobLost
-from onward.jobs import finish
+from onward.errors import Interrupted, InvalidArgument, InvalidState, OnwardError
+from onward.events import Event
+from onward.jobs import finish, queries
+from onward.jobs.records import State
 from onward.jobs.setbacks import Cause, Setback
 from onward.tasks import checks
 from onward.tasks.call import as_text
 from onward.tasks.checks import Duration
 from onward.worker.cursor import Cursor
-from onward.worker.ledger import Ledger
+from onward.worker.ledger import PARTING, Ledger
 from onward.worker.run import Run, Stop, current
 from onward.worker.steps import Step, Steps
 
@@ -54,7 +57,8 @@ class RunningJob:
         self._run = run
         self._ledger = Ledger(run)
         self._steps = Steps(run, self._ledger, self.checkpoint, self._yield)
-        self._cursors: dict[str, Cursor[Any]] = {}
+        #: Events of a completion in the task's own transaction, for once it has committed.
+        self._untold: list[Event] = []
         self._yielded: Setback | None = None
         self.id = run.job.id
         self.task = run.job.task
@@ -114,11 +118,9 @@ class RunningJob:
         With `every`, a save writes only if that long has passed, or if the job is about to yield.
         """
         full_name = self._steps.claim_name("cursor", name)
-        cursor: Cursor[Any] = Cursor(
+        return Cursor(
             self._ledger, full_name, start, type, checks.seconds(every, "every"), self.checkpoint
         )
-        self._cursors[full_name] = cursor
-        return cursor
 
     async def acursor(
         self, name: str, start: Any = None, *, type: Any = None, every: Duration = 0
@@ -132,6 +134,8 @@ class RunningJob:
             raise finish.lost(self.id)
         if run.completed:
             return
+        if self._yielded:
+            raise self._interruption()
         elapsed = time.monotonic() - run.started
         if elapsed > (definition.timeout or math.inf):
             run.stop = max(run.stop, Stop.TIMEOUT)
@@ -142,12 +146,14 @@ class RunningJob:
             self._yield(YIELD_TO_OTHERS)
 
     def _yield(self, wait: float) -> None:
-        for cursor in self._cursors.values():
-            cursor._flush()
+        self._ledger.flush()
         limit = self._run.definition.max_resumptions
         self._yielded = Setback(Cause.YIELDED, wait=wait, max_resumptions=limit)
         log.info("%s is interrupted at a checkpoint", self._run.label)
-        raise Interrupted(f"job {self.id} is interrupted at a checkpoint")
+        raise self._interruption()
+
+    def _interruption(self) -> Interrupted:
+        return Interrupted(f"job {self.id} is interrupted at a checkpoint")
 
     def report(self, done: float, total: float | None = None) -> None:
         """Set the progress that operators see. It costs nothing: it is written once a second."""
@@ -165,18 +171,19 @@ class RunningJob:
         text = (
             None if result is None else run.definition.signature.result.dump(result, "the result")
         )
+        if self._yielded:
+            raise self._interruption()
         self._steps.check_none_dropped()
 
         def work(tx: Transaction) -> None:
             if run.progress:
                 finish.set_progress(tx, {(self.id, run.claim): run.progress})
             finish.complete(tx, self.id, run.claim, text)
+            if connection is not None:
+                self._untold, tx.events = tx.events, []
 
-        try:
+        with self._ledger.noting_loss():
             run.client.write("complete a job", work, connection)
-        except JobLost:
-            run.stop = Stop.LOST
-            raise
         run.completed = True
 
     acheckpoint = twin(checkpoint)
@@ -185,6 +192,31 @@ class RunningJob:
 
     async def _aload(self) -> None:
         await bridge.call(self._ledger.load)
+
+    def _wind_up(self) -> None:
+        """The task has ended, in whatever way. Never raises."""
+        run = self._run
+        try:
+            if self._untold:
+                untold, self._untold = self._untold, []
+                found = run.client.database.read(
+                    "get a job", lambda tx: queries.get_many(tx, [self.id]), PARTING
+                )
+                if any(job.state == State.SUCCEEDED for job in found):
+                    for event in untold:
+                        run.client.events.emit(event)
+            if run.setback and not run.completed and run.stop is not Stop.LOST:
+                self._ledger.flush(PARTING)
+        except OnwardError as error:
+            log.warning("%s could not store its last position: %s", run.label, error)
+
+    async def _awind_up(self) -> None:
+        import asyncio
+
+        if self._untold or self._ledger.held_back:
+            # A cancellation that comes only now has nothing left to stop.
+            with suppress(asyncio.CancelledError):
+                await bridge.call(self._wind_up)
 
     def _check_end(self) -> None:
         if self._yielded:

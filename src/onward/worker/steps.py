@@ -1,9 +1,9 @@
 """Steps: parts of a task whose results are stored, so that they run to their end only once."""
 
-import hashlib
 import inspect
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
@@ -13,11 +13,12 @@ from typing import Any
 import msgspec
 
 from onward.database import bridge
-from onward.errors import InvalidArgument, StepError
+from onward.errors import Interrupted, InvalidArgument, StepError
 from onward.events import StepEvent, StepEventName
 from onward.jobs.checkpoints import Checkpoint, Kind
 from onward.tasks import checks, codec, signature
-from onward.worker.ledger import Ledger
+from onward.worker import step_identity
+from onward.worker.ledger import AlreadyCompleted, Ledger
 from onward.worker.run import Run
 
 log = logging.getLogger("onward.job")
@@ -56,7 +57,7 @@ class Steps:
         self._checkpoint = checkpoint
         self._yield = yield_now
         self._used: set[tuple[Kind, str]] = set()
-        self._left_unfinished: dict[str, str | None] | None = None
+        self._left_unfinished: dict[str, str] | None = None
         self._had_one_alone = False
 
     def claim_name(self, kind: Kind, name: str) -> str:
@@ -77,10 +78,13 @@ class Steps:
         kwargs: dict[str, Any],
     ) -> Any:
         step = name if isinstance(name, Step) else Step(name)
-        if inspect.iscoroutinefunction(function) and not bridge.is_active():
-            raise StepError(f"the step {step.name!r} is async; use `await job.astep(...)`")
+        if not callable(function):
+            raise StepError(
+                f"the step {step.name!r} was given a {type(function).__name__} to call; pass the "
+                "function and then its arguments, as in job.step('plan', make_plan, tenant)"
+            )
         full_name = self.claim_name("step", step.name)
-        results = codec.codec_for(_result_type(function) if step.type is None else step.type)
+        results = _result_codec(step, function)
         stored = self._ledger.load().get(("step", full_name))
         if stored is not None and stored.value is not None:
             self._tell("step_skipped", full_name)
@@ -91,61 +95,79 @@ class Steps:
                     f"the stored result of step {full_name!r} does not fit its type: {error}"
                 ) from None
 
-        self._checkpoint()
-        if (step.alone and self._ledger.advanced) or self._had_one_alone:
-            self._yield(0)
-        self._note_start(full_name, _fingerprint(function, args, kwargs))
+        self._begin(step, full_name, step_identity.fingerprint(function, args, kwargs))
         value = self._call(full_name, partial(function, *args, **kwargs))
         try:
             text = results.dump(value, f"the result of step {full_name!r}")
         except InvalidArgument as error:
             raise StepError(str(error)) from None
-        self._ledger.save(Checkpoint("step", full_name, text))
-        self._had_one_alone = step.alone
+        self.check_none_dropped(inside=full_name + INSIDE)
+        # A step that has completed its job has nowhere left to store its result, and no need to.
+        with suppress(AlreadyCompleted):
+            self._ledger.save(Checkpoint("step", full_name, text))
+        self._had_one_alone |= step.alone
         self._tell("step_finished", full_name)
         self._checkpoint()
         return value
 
-    def _note_start(self, name: str, fingerprint: str | None) -> None:
+    def _begin(self, step: Step, name: str, fingerprint: str) -> None:
+        self._checkpoint()
+        if self._had_one_alone:
+            self._yield(0)
         unfinished = self._unfinished()
-        if name in unfinished:
-            del unfinished[name]
-            return
-        # The same call under a new name would do the unfinished step's work again.
-        for old_name, old_fingerprint in unfinished.items():
-            if fingerprint is not None and fingerprint == old_fingerprint:
-                raise _missing(old_name, f"it seems to have been renamed to {name!r}")
-        self._ledger.save(Checkpoint("step", name, None, fingerprint))
+        resumes = unfinished.pop(name, None) is not None
+        # Before any more work is done, as far as the code gives it away.
+        source = step_identity.source_of(self._run.definition.function)
+        for old_name, old_mark in unfinished.items():
+            own_name = old_name.rpartition(INSIDE)[2]
+            if source.has_dropped(own_name, old_mark):
+                raise _missing(old_name, "the code no longer names it")
+            if not resumes and source.has_renamed(own_name, old_mark, fingerprint):
+                raise _missing(old_name, f"its call is now made under the name {name!r}")
+        self._ledger.flush()
+        if not resumes:
+            mark = source.mark(name.rpartition(INSIDE)[2], fingerprint)
+            self._ledger.save(Checkpoint("step", name, None, mark))
+            # With its start on record, the next run goes into it, whatever that run saves first.
+            if step.alone and self._ledger.advanced:
+                self._yield(0)
 
     def _call(self, name: str, call: Callable[[], Any]) -> Any:
         self._tell("step_started", name)
         outside = _enclosing.set(name + INSIDE)
         try:
             value = call()
-            return (
-                bridge.wait(value) if inspect.isawaitable(value) and bridge.is_active() else value
-            )
+            if not inspect.isawaitable(value):
+                return value
+            if bridge.is_active():
+                return bridge.wait(value)
+            if inspect.iscoroutine(value):
+                value.close()
+            raise StepError(f"the step {name!r} is async; use `await job.astep(...)`")
         except BaseException as error:
+            if not isinstance(error, Interrupted):
+                self._ledger.note_raised(name)
             if not isinstance(error, Exception):
                 self._tell("step_interrupted", name)
             raise
         finally:
             _enclosing.reset(outside)
 
-    def check_none_dropped(self) -> None:
-        stored = self._ledger.load()
+    def check_none_dropped(self, inside: str = "") -> None:
         for name in self._unfinished():
-            # A step inside one that has finished is rightly never reached again.
-            outer = accumulate(name.split(INSIDE)[:-1], lambda a, b: a + INSIDE + b)
-            if not any((it := stored.get(("step", n))) and it.value is not None for n in outer):
-                raise _missing(name, "the task ended without coming to it")
+            if name.startswith(inside):
+                raise _missing(name, "this run has passed it by")
 
-    def _unfinished(self) -> dict[str, str | None]:
+    def _unfinished(self) -> dict[str, str]:
+        """The marks of the steps that an earlier run started, and this one has not come to."""
         if self._left_unfinished is None:
+            steps = [it for it in self._ledger.load().values() if it.kind == "step"]
+            finished = {step.name for step in steps if step.value is not None}
+            # A step inside one that has finished is rightly never reached again.
             self._left_unfinished = {
-                stored.name: stored.fingerprint
-                for stored in self._ledger.load().values()
-                if stored.value is None
+                step.name: step.fingerprint or ""
+                for step in steps
+                if finished.isdisjoint(_with_enclosing(step.name))
             }
         return self._left_unfinished
 
@@ -162,6 +184,17 @@ def _missing(name: str, sign: str) -> StepMissing:
     )
 
 
+def _with_enclosing(name: str) -> list[str]:
+    return list(accumulate(name.split(INSIDE), lambda outer, inner: outer + INSIDE + inner))
+
+
+def _result_codec(step: Step, function: Callable[..., Any]) -> codec.Codec:
+    try:
+        return codec.codec_for(_result_type(function) if step.type is None else step.type)
+    except InvalidArgument as error:
+        raise StepError(f"the step {step.name!r} cannot store its result: {error}") from None
+
+
 def _result_type(function: Callable[..., Any]) -> Any:
     while isinstance(function, partial):
         function = function.func
@@ -170,16 +203,3 @@ def _result_type(function: Callable[..., Any]) -> Any:
     annotations = getattr(inspect.unwrap(function), "__annotations__", {})
     annotation = annotations.get("return", inspect.Parameter.empty)
     return signature.resolve(function, annotation, "a step's result")
-
-
-def _fingerprint(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> str | None:
-    """Tells one call from another, if the function and its arguments say all about it."""
-    if not inspect.isfunction(function) or function.__closure__ or "<" in function.__name__:
-        return None
-    try:
-        call = codec.canonical([function.__qualname__, args, kwargs])
-    except (TypeError, ValueError, RecursionError):
-        return None
-    return hashlib.sha256(call.encode()).hexdigest()[:32]
