@@ -118,7 +118,7 @@ def test_autocommit_outside_a_transaction_is_refused(app, make_caller, ship):
     assert shipments(app) == []
 
 
-def test_connection_to_another_database_is_refused(app, make_caller, other_url, ship):
+def test_connection_to_another_database_is_refused(app, other_url, make_caller, ship):
     caller = make_caller(other_url)
     with caller.transaction(), pytest.raises(onward.InvalidConnection, match="after_commit="):
         caller.enqueue(ship, 1)

@@ -7,11 +7,13 @@ it hands an awaitable to the twin, which awaits it and hands back the result.
 import functools
 import os
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from greenlet import getcurrent, greenlet
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -87,6 +89,8 @@ def off_loop(function: Callable[..., T], /, *args: Any) -> T:
 
 
 @functools.cache
-def _threads(process_id: int) -> ThreadPoolExecutor:
+def _threads(process_id: int) -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor
+
     # Not the loop's own executor, which the application may have filled.
     return ThreadPoolExecutor(16, thread_name_prefix="onward-call")

@@ -60,8 +60,8 @@ class Guest:
                 return result
             if adapters.is_async(kind):
                 key = id(connection() if "scoped" in kind else connection)
-                turns: _Turns = _turns.setdefault(key, _Turns())
-                return turns.take(self._run, connection, work, mode)
+                turns = _turns.setdefault(key, _Turns())
+                return turns.take(lambda: self._run(connection, work, mode))
         return self._run(connection, work, mode)
 
     def _run(self, connection: Any, work: Callable[[Transaction], T], mode: Mode) -> T:
@@ -164,13 +164,13 @@ class _Turns:
         self._lock = asyncio.Lock()
         self._holder: object = None
 
-    def take(self, function: Callable[..., T], *args: Any) -> T:
+    def take(self, function: Callable[[], T]) -> T:
         if self._holder is getcurrent():
-            return function(*args)  # A hook is making a call of its own.
+            return function()  # A hook is making a call of its own.
         bridge.wait(self._lock.acquire())
         self._holder = getcurrent()
         try:
-            return function(*args)
+            return function()
         finally:
             self._holder = None
             self._lock.release()

@@ -56,7 +56,7 @@ class RunningJob:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._ledger = Ledger(run)
-        self._steps = Steps(run, self._ledger, self.checkpoint, self._yield)
+        self._steps = Steps(run, self._ledger, self._before_step, self.checkpoint, self._yield)
         #: Events of a completion in the task's own transaction, for once it has committed.
         self._untold: list[Event] = []
         self._yielded: Setback | None = None
@@ -144,6 +144,10 @@ class RunningJob:
             self._yield(0)
         if self._ledger.advanced and elapsed > (definition.yield_after or math.inf):
             self._yield(YIELD_TO_OTHERS)
+
+    def _before_step(self) -> None:
+        """The check before a step. Tests that count checkpoints leave it out."""
+        self.checkpoint()
 
     def _yield(self, wait: float) -> None:
         self._ledger.flush()

@@ -4,7 +4,6 @@ That is certain only when the task ends. These signs show most cases before any 
 """
 
 import dis
-import hashlib
 import inspect
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
@@ -83,4 +82,6 @@ def fingerprint(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dic
         call = codec.canonical([function.__qualname__, function.__defaults__, args, kwargs])
     except Exception:
         return ""  # A step's arguments may be anything.
+    import hashlib  # Here, since producers never need it.
+
     return hashlib.sha256(call.encode()).hexdigest()[:32]

@@ -16,7 +16,8 @@ from onward.database import bridge
 from onward.errors import Interrupted, InvalidArgument, StepError
 from onward.events import StepEvent, StepEventName
 from onward.jobs.checkpoints import Checkpoint, Kind
-from onward.tasks import checks, codec, signature
+from onward.tasks import checks, codec
+from onward.tasks.annotations import resolve
 from onward.worker import step_identity
 from onward.worker.ledger import AlreadyCompleted, Ledger
 from onward.worker.run import Run
@@ -49,11 +50,13 @@ class Steps:
         self,
         run: Run,
         ledger: Ledger,
+        before_step: Callable[[], None],
         checkpoint: Callable[[], None],
         yield_now: Callable[[float], None],
     ) -> None:
         self._run = run
         self._ledger = ledger
+        self._before_step = before_step
         self._checkpoint = checkpoint
         self._yield = yield_now
         self._used: set[tuple[Kind, str]] = set()
@@ -111,7 +114,7 @@ class Steps:
         return value
 
     def _begin(self, step: Step, name: str, fingerprint: str) -> None:
-        self._checkpoint()
+        self._before_step()
         if self._had_one_alone:
             self._yield(0)
         unfinished = self._unfinished()
@@ -202,4 +205,4 @@ def _result_type(function: Callable[..., Any]) -> Any:
         return function
     annotations = getattr(inspect.unwrap(function), "__annotations__", {})
     annotation = annotations.get("return", inspect.Parameter.empty)
-    return signature.resolve(function, annotation, "a step's result")
+    return resolve(function, annotation, "a step's result")

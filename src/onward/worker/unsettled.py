@@ -1,6 +1,5 @@
 """A cursor's saves in the task's own transactions, which tell nobody how they end."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -41,6 +40,7 @@ class Unsettled:
         if bridge.is_active() or not adapters.is_async(adapters.checked_kind(self._raw)):
             return self._read_inside(), False
         import asyncio
+        from concurrent.futures import ThreadPoolExecutor
 
         # aiosqlite works on a thread, and answers to whichever loop has asked.
         with ThreadPoolExecutor(1) as thread:
