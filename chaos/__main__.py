@@ -1,11 +1,13 @@
 """`python -m chaos`. The exit status is 1 if a promise was broken."""
 
 import argparse
+import logging
 import shutil
 import signal
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from chaos import checks, director, report
@@ -38,13 +40,15 @@ def main() -> int:
     parser.add_argument("--keep", action="store_true", help="keep the folder of a clean run too")
     options = vars(parser.parse_args())
     chosen, keep = options.pop("database"), options.pop("keep")
+    # The director's own calls are retried through the faults, which is no news.
+    logging.getLogger("onward").setLevel(logging.ERROR)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     databases = DATABASES if chosen == "both" else [chosen]
     passed = [_run(database, Settings(**options), keep) for database in databases]
     return 0 if all(passed) else 1
 
 
-def _at_least(kind: type, least: float) -> object:
+def _at_least(kind: Callable[[str], float], least: float) -> Callable[[str], float]:
     def number(text: str) -> float:
         if not least <= (value := kind(text)) < float("inf"):
             raise argparse.ArgumentTypeError(f"must be at least {least}, not {text}")

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,8 +21,8 @@ from rig import Postgres
 
 T = TypeVar("T")
 
-#: How far the orders may run ahead of a fault that is late.
-LEAD = 0.05
+#: By how many faults the orders may run ahead of one that is late.
+LEAD = 10
 #: With no progress for this many seconds, what is left counts as stuck.
 STUCK_AFTER = 40.0
 
@@ -95,6 +96,7 @@ class Director:
 
     def _pace(self, strikes: list[Future[None]]) -> None:
         began = time.monotonic()
+        lead = LEAD / max(self._settings.faults, 1)
         standstill = _Standstill()
         while self._dials.progress < 1 or not all(strike.done() for strike in strikes):
             for strike in filter(Future.done, strikes):
@@ -103,7 +105,7 @@ class Director:
                 return
             next_mark = min((fault.mark for fault in list(self._to_come)), default=1)
             by_the_clock = (time.monotonic() - began) / self._settings.seconds
-            self._dials.allowed = min(by_the_clock, next_mark + LEAD)
+            self._dials.allowed = min(by_the_clock, next_mark + lead)
             time.sleep(0.02)
 
     def _strike(self, plan: list[Planned]) -> None:
@@ -145,7 +147,7 @@ class Director:
         listed = app.schedules.list
         _wait_for_none(silent_schedules)
         for schedule in _insist(listed):
-            _insist(lambda name=schedule.name: app.schedules.pause(name))
+            _insist(partial(app.schedules.pause, schedule.name))
         _wait_for_none(lambda: snapshot.count_unsettled(app))
 
 

@@ -9,31 +9,30 @@ from random import Random
 from chaos import shop
 from chaos.fleet import Slot
 from chaos.record import DATABASE
-from chaos.settings import PRODUCERS, Settings
+from chaos.settings import PRODUCERS, Settings, is_proxied
 from rig import Postgres
 
 # Each kind, with its weight and whom it strikes: workers, producers or the database.
-_ANYWHERE = [
-    ("kill", 18, "worker"),
-    ("kill", 6, "producer"),
-    ("terminate", 10, "worker"),
-    ("freeze", 9, "worker"),
-    ("stall", 10, "worker"),
-    ("stall", 3, "producer"),
+_SIGNALS = [
+    ("kill", 15, "worker"),
+    ("kill", 5, "producer"),
+    ("terminate", 8, "worker"),
+    ("freeze", 8, "worker"),
+    ("stall", 16, "worker"),
+    ("stall", 8, "producer"),
 ]
-_SQLITE = [*_ANYWHERE, ("hold_write_lock", 0.5, DATABASE)]
-_POSTGRES = [
-    *_ANYWHERE,
+_NETWORK = [
     ("cut", 8, "worker"),
-    ("cut", 3, "producer"),
-    ("partition", 6, "worker"),
+    ("cut", 4, "producer"),
+    ("partition", 5, "worker"),
     ("silence", 3, "worker"),
     ("drop_reply", 14, "worker"),
-    ("drop_reply", 6, "producer"),
+    ("drop_reply", 8, "producer"),
     ("drop_request", 3, "worker"),
-    ("drop_request", 2, "producer"),
-    ("restart", 2.5, DATABASE),
+    ("drop_request", 3, "producer"),
 ]
+_SQLITE = [*_SIGNALS, ("hold_write_lock", 0.4, DATABASE)]
+_POSTGRES = [*_SIGNALS, *_NETWORK, ("restart", 2.5, DATABASE)]
 # Commits, and the statements that commit by themselves: a claim and an enqueue.
 _PATTERNS = {"worker": [b"COMMIT", b"state = 'running'"], "producer": [b"COMMIT", b"INSERT INTO"]}
 TRAP_WAIT = 3.0
@@ -56,17 +55,19 @@ def plan(settings: Settings, url: str) -> list[Planned]:
     rest = max(settings.faults - len(table), 0)
     total = sum(weight for _, weight, _ in table)
     chosen = table + [row for row in table for _ in range(int(rest * row[1] / total))]
-    chosen += random.choices(_ANYWHERE, k=max(settings.faults - len(chosen), 0))
+    chosen += random.choices(_SIGNALS, k=max(settings.faults - len(chosen), 0))
     random.shuffle(chosen)
-    slots = {"worker": settings.workers, "producer": PRODUCERS}
+
+    def target(row: tuple[str, float, str]) -> str:
+        if (role := row[2]) == DATABASE:
+            return role
+        numbers = range(settings.workers if role == "worker" else PRODUCERS)
+        exposed = [number for number in numbers if is_proxied(number) or row not in _NETWORK]
+        return f"{role}{random.choice(exposed)}"
+
     return [
-        Planned(
-            kind,
-            f"{role}{random.randrange(slots[role])}" if role in slots else role,
-            0.05 + 0.9 * place / settings.faults,
-            random.random(),
-        )
-        for place, (kind, _, role) in enumerate(chosen[: settings.faults])
+        Planned(row[0], target(row), 0.05 + 0.9 * place / settings.faults, random.random())
+        for place, row in enumerate(chosen[: settings.faults])
     ]
 
 
@@ -141,7 +142,7 @@ class Saboteur:
 
     def drop_reply(self, slot: Slot, roll: float) -> None:
         assert slot.proxy
-        patterns = _PATTERNS[slot.name.rstrip("0123456789")]
+        patterns = _PATTERNS[slot.role]
         slot.proxy.drop_reply(patterns[int(roll * len(patterns))]).wait(TRAP_WAIT)
 
     def drop_request(self, slot: Slot, roll: float) -> None:

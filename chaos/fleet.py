@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
@@ -12,7 +13,7 @@ import msgspec
 
 from chaos import record, shop
 from chaos.record import Misbehaved, Record, Signalled
-from chaos.settings import Settings
+from chaos.settings import Settings, is_proxied
 from rig import Proxy, wait_until
 
 ROOT = Path(__file__).parent.parent
@@ -21,30 +22,33 @@ PATIENCE = 60
 
 
 class Slot:
-    """On PostgreSQL each slot reaches the database through a proxy of its own."""
-
-    def __init__(self, name: str, command: list[str], url: str, folder: Path, log: Record) -> None:
-        self.name = name
-        self.proxy = None if shop.is_sqlite(url) else Proxy(url)
+    def __init__(
+        self, role: str, number: int, command: list[str], url: str, folder: Path, log: Record
+    ) -> None:
+        self.role = role
+        self.name = f"{role}{number}"
+        self.proxy = Proxy(url) if is_proxied(number) and not shop.is_sqlite(url) else None
         self._command = command
         self._url = url
         self._folder = folder
         self._record = log
         self._lives: dict[str, subprocess.Popen[bytes]] = {}
         self._terminated: list[str] = []
-        self._instance_id = name
+        self._instance_id = self.name
         self._exits = ExitStack()
+        # A process dies with the thread that started it, so this one lasts as long as the slot.
+        self._parent = self._exits.enter_context(ThreadPoolExecutor(1))
 
     @classmethod
     def worker(cls, number: int, settings: Settings, url: str, folder: Path, log: Record) -> Self:
         app = "chaos.unfenced:app" if settings.unfenced else "chaos.tasks:app"
         command = ["onward", "worker", app, f"--lease={settings.lease}", f"--grace={GRACE}"]
-        return cls(f"worker{number}", command, url, folder, log)
+        return cls("worker", number, command, url, folder, log)
 
     @classmethod
     def producer(cls, number: int, settings: Settings, url: str, folder: Path, log: Record) -> Self:
         command = ["chaos.producer", str(number), msgspec.json.encode(settings).decode()]
-        return cls(f"producer{number}", command, url, folder, log)
+        return cls("producer", number, command, url, folder, log)
 
     def __enter__(self) -> Self:
         if self.proxy:
@@ -66,7 +70,8 @@ class Slot:
             self._instance_id = life
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("ONWARD_")}
         with (self._folder / f"{life}.log").open("wb") as output:
-            self._process = self._lives[life] = subprocess.Popen(
+            self._process = self._lives[life] = self._parent.submit(
+                subprocess.Popen,
                 [sys.executable, "-m", *self._command],
                 cwd=ROOT,
                 env={
@@ -80,9 +85,8 @@ class Slot:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                # The kernel hangs up on a stopped group whose parent dies, so none stays frozen.
-                process_group=0,
-            )
+                start_new_session=True,
+            ).result()
 
     def wait_until_up(self) -> None:
         up = self._folder / f"{self._life}.up"

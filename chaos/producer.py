@@ -17,7 +17,7 @@ from chaos.settings import PRODUCERS, Settings
 def produce(producer: int, settings: Settings) -> None:
     dials = Dials(Path(os.environ[record.FOLDER]))
     orders = workload.plan(settings)
-    pulse.start()
+    pulse.announce()
     while (number := producer + PRODUCERS * dials.take_turn(producer)) < len(orders):
         dials.set_progress(producer, number / len(orders))
         while dials.allowed < number / len(orders):

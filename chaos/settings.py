@@ -2,8 +2,13 @@
 
 import msgspec
 
-PRODUCERS = 2
+PRODUCERS = 4
 PAUSED_QUEUE = "side"
+
+
+def is_proxied(slot_number: int) -> bool:
+    """On PostgreSQL half the slots meet network faults. A proxy is slow, so the rest have none."""
+    return slot_number % 2 == 0
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -13,7 +18,7 @@ class Settings(msgspec.Struct, frozen=True):
     jobs: int = 100_000
     batches: int = 2_000
     #: How long the work is spread over. A slow machine takes longer.
-    seconds: float = 80.0
+    seconds: float = 70.0
     workers: int = 4
     lease: float = 3.0
     unfenced: bool = False

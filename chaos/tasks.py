@@ -6,6 +6,7 @@ import os
 import secrets
 import time
 from contextlib import closing
+from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
@@ -14,7 +15,9 @@ from chaos.record import Began, Ended, Saw, note
 from onward import App, Debounce, Limit, Rate, Retry, current_job
 
 app = App()
-app.on("worker_started")(lambda event: pulse.start())
+app.on("worker_started")(lambda event: pulse.announce())
+if record.DIRECTOR in os.environ:
+    pulse.start()
 
 TWICE = Retry(attempts=2, delay=0.05)
 # A task's own connection breaks with the others, which costs it an attempt.
@@ -91,6 +94,15 @@ def _take(seconds: float, **holds: Any) -> str:
 def linger(ticket: str, seconds: float) -> str:
     """Long enough that a worker which comes back finds another running its job."""
     return _take(seconds)
+
+
+@app.task
+def until_released(ticket: str) -> str:
+    """For staging one race exactly: each run ends when a file of its name appears."""
+    with Witness() as run:
+        while not Path(os.environ[record.FOLDER], f"{run.name}.released").exists():
+            time.sleep(0.01)
+        return run.name
 
 
 @app.task(on_crash="fail")
