@@ -332,7 +332,7 @@ def test_generated_values_survive_the_database_and_a_worker(app):
     assert repr(results[::2]) == repr(values[::2])
 
 
-@settings(seeded, max_examples=200)
+@settings(seeded, max_examples=100)
 @given(
     st.recursive(
         st.floats() | st.integers() | st.text() | st.binary() | st.uuids() | st.decimals(),

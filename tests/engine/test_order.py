@@ -1,6 +1,6 @@
 """Which job runs when: priorities, queues, delays, and tasks that a worker does not know."""
 
-import threading
+import time
 from datetime import UTC, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
@@ -29,21 +29,12 @@ def test_larger_priorities_run_sooner_and_the_oldest_first_within_one(app, note,
 
 
 def test_an_urgent_job_overtakes_a_backlog_that_is_being_worked_on(app):
-    started, turn = [], threading.Semaphore(0)
-
-    @app.task
-    def step(label):
-        started.append(label)
-        turn.acquire(timeout=30)
-
-    app.enqueue_many(step.bind("plain") for _ in range(5))
-    with app.worker(concurrency=1, burst=True):
-        wait_until(lambda: started)
-        step.using(priority=1).enqueue("urgent")
-        # Long enough to count as a job that is not claimed ahead.
-        threading.Event().wait(0.3)
-        turn.release(6)
-    assert started.index("urgent") <= 2
+    work = app.task(lambda: time.sleep(0.03))
+    first, *_, last = app.enqueue_many([work.bind()] * 2_000)
+    with app.worker(concurrency=1):
+        first.wait(60)
+        work.using(priority=1).enqueue().wait(50)
+    assert last.refresh().state == "ready"
 
 
 def test_a_queue_that_never_empties_starves_no_other(app, note, seen):

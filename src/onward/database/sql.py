@@ -12,8 +12,9 @@ Beside plain SQL with `:name` parameters, a statement may use:
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, Literal
+
+import msgspec
 
 from onward.errors import InvalidArgument
 
@@ -43,8 +44,7 @@ class Sql:
         return self._by_dialect.get(dialect, self._shared)
 
 
-@dataclass(frozen=True, slots=True)
-class Compiled:
+class Compiled(msgspec.Struct, frozen=True):
     text: str
     style: Style
     names: tuple[str, ...]

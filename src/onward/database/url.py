@@ -3,8 +3,9 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, unquote, urlencode
+
+import msgspec
 
 from onward.errors import ConfigurationError
 
@@ -33,15 +34,17 @@ _SSL_MODES = {
 _ADDRESS_OPTIONS = ("host", "port", "dbname", "service")
 
 
-@dataclass(frozen=True)
-class Location:
+class Location(msgspec.Struct, frozen=True):
     kind: str
     #: An absolute file path, or a URL for libpq.
-    target: str = field(repr=False)
+    target: str
     #: The URL without its secrets.
     shown: str
     #: The schema that the URL names, as Prisma's do.
     schema: str | None = None
+
+    def __repr__(self) -> str:
+        return f"<Location {self.shown}>"
 
     @property
     def url(self) -> str:
