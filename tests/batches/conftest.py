@@ -1,0 +1,1 @@
+from tests.batches.kit import kit, make_kit  # noqa: F401
