@@ -3,17 +3,17 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
 from types import TracebackType
 from typing import Any, Self, overload
 from weakref import WeakValueDictionary
 
+import msgspec
 from msgspec.structs import replace
 
 from onward.client import waiting
 from onward.client.batch_snapshot import BatchSnapshot
-from onward.client.core import Client, token_for
+from onward.client.core import Client
 from onward.client.enqueue import refuse_both
 from onward.client.job import Job
 from onward.client.spool import Spool
@@ -47,7 +47,7 @@ class Batch(BatchSnapshot):
 
     def _add(self, calls: Call | Iterable[Call], connection: Any) -> Job[Any] | None:
         batch_id, token = self._reference
-        job_token = token_for(connection)
+        job_token = self._client.token_for(connection)
 
         def work(tx: Transaction) -> tuple[BatchRecord, list[JobRecord]]:
             batches.touch(tx, batch_id, token)
@@ -142,8 +142,7 @@ class Batch(BatchSnapshot):
     ajobs = twin(jobs)
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(msgspec.Struct, frozen=True):
     blueprint: Blueprint
     parent: Batch | int | None
 
@@ -221,7 +220,7 @@ class BatchBlock(Batch):
         self._nested.append(child)
 
     def _store(self) -> None:
-        parent, token = self._plan.parent_reference(), token_for(self._connection)
+        parent, token = self._plan.parent_reference(), self._client.token_for(self._connection)
 
         def work(tx: Transaction) -> list[tuple[Any, Any]]:
             stored: list[tuple[Any, Any]] = []

@@ -4,7 +4,7 @@ import builtins
 from typing import Any
 
 from onward.client.batch import Batch, blueprint
-from onward.client.core import Client, token_for
+from onward.client.core import Client
 from onward.database.bridge import twin
 from onward.errors import InvalidArgument
 from onward.jobs import batch_control, batches
@@ -31,7 +31,7 @@ class Batches:
     ) -> Batch:
         """Store an empty batch, to be filled over many commits. It never finishes unsealed."""
         plan = blueprint(name, parent, on_success, on_failure, on_finish)
-        reference, token = plan.parent_reference(), token_for(connection)
+        reference, token = plan.parent_reference(), self._client.token_for(connection)
         record = self._client.write(
             "open a batch",
             lambda tx: batches.create(tx, plan.blueprint, reference, token),

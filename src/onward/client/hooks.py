@@ -2,9 +2,10 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
+
+import msgspec
 
 from onward.client.hook_transaction import HookTransaction as HookTransaction
 from onward.client.job import Job
@@ -16,36 +17,30 @@ from onward.tasks.call import Call
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class JobRequest:
+class JobRequest(msgspec.Struct, frozen=True):
     job_id: int
 
 
-@dataclass(frozen=True)
-class JobsRequest:
+class JobsRequest(msgspec.Struct, frozen=True):
     job_ids: list[int]
 
 
-@dataclass(frozen=True)
-class DeleteManyRequest:
+class DeleteManyRequest(msgspec.Struct, frozen=True):
     state: State | None
     task: str | None
     queue: str | None
 
 
-@dataclass(frozen=True)
-class DeleteBeforeRequest:
+class DeleteBeforeRequest(msgspec.Struct, frozen=True):
     cutoffs: dict[State, datetime]
     limit: int
 
 
-@dataclass(frozen=True)
-class InsertRequest:
+class InsertRequest(msgspec.Struct, frozen=True):
     calls: list[Call]
 
 
-@dataclass(frozen=True)
-class ClaimRequest:
+class ClaimRequest(msgspec.Struct, frozen=True):
     queues: list[str]
     limit: int
 

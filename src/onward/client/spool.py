@@ -4,7 +4,6 @@ import struct
 import threading
 import weakref
 from collections.abc import Iterable, Iterator
-from tempfile import SpooledTemporaryFile
 
 import msgspec
 
@@ -23,6 +22,8 @@ class Spool:
     since a transaction may be retried."""
 
     def __init__(self) -> None:
+        from tempfile import SpooledTemporaryFile  # Slow to import, and only batches need it.
+
         self._file = SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
         # A deferred batch that is rolled back is simply dropped.
         self._close = weakref.finalize(self, self._file.close)

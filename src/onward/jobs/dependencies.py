@@ -6,8 +6,9 @@ after and sees the link. `watched` marks a job that has links, which spares all 
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 from typing import Literal
+
+import msgspec
 
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
@@ -100,11 +101,10 @@ UNBLOCK = Sql("""
 """)
 
 
-@dataclass
-class Wait:
+class Wait(msgspec.Struct):
     """How one job stands with its parents."""
 
-    parents: dict[tuple[Kind, int], str] = field(default_factory=dict)
+    parents: dict[tuple[Kind, int], str] = msgspec.field(default_factory=dict)
 
     @property
     def blockers(self) -> int:

@@ -4,9 +4,10 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
+
+import msgspec
 
 from onward.client.core import Client
 from onward.client.hooks import DeleteBeforeRequest
@@ -30,8 +31,7 @@ MOST_EXPIRED = 10_000
 LONGEST_INTERVAL = 30.0
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(msgspec.Struct, frozen=True):
     retention: Retention
     batch_stalled_after: float
     batch_expires_after: float
@@ -43,16 +43,14 @@ class Policy:
         return min(LONGEST_INTERVAL, max(min(periods) / 4, 0.25))
 
 
-@dataclass
-class Mandate:
+class Mandate(msgspec.Struct):
     """`term` is None for `app.maintain()`, which row locks alone keep safe beside a leader."""
 
     called_off: threading.Event
     term: Term | None = None
 
 
-@dataclass
-class Sweep:
+class Sweep(msgspec.Struct):
     """How many jobs the cleaner takes at once."""
 
     size: int = LARGEST_SWEEP

@@ -3,8 +3,9 @@
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeVar
+
+import msgspec
 
 from onward.database.database import Database
 from onward.database.effort import Abandoned, Effort
@@ -34,8 +35,7 @@ FENCE = Sql(
 )
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(msgspec.Struct, frozen=True):
     number: int
     #: On `time.monotonic()`, and taken before the write, so it is never later than the database's.
     began: float

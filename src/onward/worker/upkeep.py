@@ -3,16 +3,14 @@
 import logging
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 
 from onward.client.core import Client
 from onward.database.effort import Abandoned
 from onward.database.signals import MISSED
-from onward.errors import DatabaseError, DatabaseUnavailable
+from onward.errors import DatabaseError
 from onward.jobs import messages
 from onward.maintenance import leader
 from onward.maintenance.duties import Duties, Mandate, Policy, Sweep, reason
-from onward.maintenance.observer import Observer
 from onward.maintenance.ticks import Ticker
 from onward.worker.loop import Loop
 from onward.worker.presence import Presence
@@ -22,33 +20,6 @@ log = logging.getLogger("onward.maintenance")
 SCHEDULES_POLL = 5.0
 #: The leader rests this many times as long as it has worked, to leave the database to jobs.
 REST = 1.5
-
-
-class Watch(Loop):
-    role = "watch"
-
-    def __init__(self, client: Client, instance_id: str, context: str, presence: Presence) -> None:
-        super().__init__(context)
-        # It must learn of every break, since time around one does not count against others.
-        self.effort = replace(self.effort, give_up_after=0)
-        self._observer = Observer(client, instance_id)
-        self._presence = presence
-        self._looked_at: float | None = None
-
-    def turn(self) -> float:
-        presence, now = self._presence, time.monotonic()
-        since, self._looked_at = self._looked_at, None
-        unbroken = (
-            since is not None and now - since < 2 * presence.tick + 1 and presence.is_writing()
-        )
-        try:
-            self._observer.look(
-                presence.id, now - since if since and unbroken else None, self.effort
-            )
-            self._looked_at = now
-        except DatabaseUnavailable as error:
-            log.debug("could not watch the other workers: %s", error)
-        return presence.tick
 
 
 class Clock(Loop):
