@@ -3,7 +3,9 @@
 import builtins
 from dataclasses import dataclass
 from datetime import datetime
-from zoneinfo import ZoneInfo
+from typing import TYPE_CHECKING
+
+import msgspec
 
 from onward.client.core import Client
 from onward.client.job import optional_moment
@@ -13,9 +15,12 @@ from onward.errors import ConfigurationError, InvalidArgument, InvalidState
 from onward.jobs import schedules
 from onward.jobs.schedules import Plan, ScheduleRecord
 from onward.tasks import checks
-from onward.tasks.call import Call
+from onward.tasks.call import Call, as_text
 from onward.tasks.checks import Duration
 from onward.tasks.timetable import Timetable
+
+if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ class Schedules:
         *,
         cron: str | None = None,
         every: Duration | None = None,
-        tz: str | ZoneInfo = "UTC",
+        tz: "str | ZoneInfo" = "UTC",
         skip_if_running: bool = False,
     ) -> Schedule:
         """Store a schedule that stays until it is removed, or replace the one of this name."""
@@ -58,6 +63,7 @@ class Schedules:
         )
 
     def remove(self, name: str) -> None:
+        """Remove a schedule that was added at run time, or that no running code declares."""
         self._refuse_if_declared(checks.name(name, "a schedule's name"))
         self._client.write("remove a schedule", lambda tx: schedules.remove(tx, name))
 
@@ -66,6 +72,7 @@ class Schedules:
             raise InvalidState(f"the schedule {name!r} is declared in code; change it there")
 
     def pause(self, name: str) -> Schedule:
+        """Store no more ticks until it is resumed. This outlasts restarts and deploys."""
         return self._set_paused(name, True)
 
     def resume(self, name: str) -> Schedule:
@@ -78,10 +85,16 @@ class Schedules:
         def work(tx: Transaction) -> ScheduleRecord:
             # No worker may have stored it yet.
             if plan := self._client.schedules.get(name):
-                schedules.declare(tx, {name: plan}, booting=False)
+                schedules.store_if_absent(tx, name, plan)
             return schedules.set_paused(tx, name, paused)
 
         return _public(self._client.write("pause or resume a schedule", work))
+
+    def get(self, name: str) -> Schedule:
+        for schedule in self.list():
+            if schedule.name == name:
+                return schedule
+        raise schedules.not_found(name)
 
     def list(self) -> builtins.list[Schedule]:
         """The stored schedules, and those of this app that no worker has stored yet."""
@@ -101,6 +114,7 @@ class Schedules:
     aremove = twin(remove)
     apause = twin(pause)
     aresume = twin(resume)
+    aget = twin(get)
     alist = twin(list)
 
 
@@ -109,7 +123,7 @@ def checked_plan(
     call: Call,
     cron: str | None,
     every: Duration | None,
-    tz: str | ZoneInfo,
+    tz: "str | ZoneInfo",
     skip_if_running: bool,
 ) -> Plan:
     checks.name(name, "a schedule's name")
@@ -117,6 +131,11 @@ def checked_plan(
         raise InvalidArgument(f"a schedule takes a Call, as made by task.bind(...), not {call!r}")
     if call.after or call.run_at is not None:
         raise ConfigurationError("a scheduled call cannot have after= or run_at=")
+    if call.meta:
+        # Each tick starts a trace of its own.
+        meta = msgspec.json.decode(call.meta)
+        meta.pop("trace_context", None)
+        call = msgspec.structs.replace(call, meta=as_text(meta) if meta else None)
     return Plan(call, Timetable.checked(cron, every, tz), bool(skip_if_running))
 
 

@@ -104,7 +104,9 @@ TAKE = Sql(
     postgres=_take("postgres", "ctid", "= ANY (ARRAY({}))"),
     sqlite=_take("sqlite", "id", "IN ({})"),
 )
-PEEK = Sql(**{name: f"SELECT id, gates {_ready(name)}" for name in ("postgres", "sqlite")})
+PEEK = Sql(
+    **{name: f"SELECT id, gates, priority, task {_ready(name)}" for name in ("postgres", "sqlite")}
+)
 UNDER_CLAIMS = Sql("""
     SELECT id, claim FROM onward_jobs
     WHERE state = 'running' AND worker_id = :worker AND claim IN ids(:claims)
@@ -126,29 +128,10 @@ def take(tx: Transaction, request: Request, admitted: list[int] | None = None) -
     return jobs
 
 
-@dataclass(slots=True)
-class Taken:
-    jobs: list[Claimed]
-    met_gates: bool = False
-    lined_up: int = 0
-
-
-def take_through_gates(tx: Transaction, request: Request, look_ahead: int) -> Taken:
-    """Claim from a queue that has jobs with limits or rates at its head."""
-    gates.call_next_in_line(tx)
-    request.position = HEAD
-    head = tx.execute(PEEK, {**request.parameters(), "limit": request.free + look_ahead})
-    admission = gates.admit(tx, head, request.free)
-    jobs = take(tx, request, admission.admitted)
-    gates_of: dict[int, str | None] = dict(head)
-    gates.count_starts(tx, filter(None, (gates_of.get(job.id) for job in jobs)))
-    return Taken(jobs, any(gates_of.values()), admission.lined_up)
-
-
 def next_is_gated(tx: Transaction, request: Request) -> bool | None:
     """Whether the first job that this worker could run has gates. None if there is no job."""
     request.position = HEAD
-    for _, gates_text in tx.execute(PEEK, {**request.parameters(), "limit": 1}):
+    for _, gates_text, _, _ in tx.execute(PEEK, {**request.parameters(), "limit": 1}):
         return gates_text is not None
     return None
 

@@ -1,200 +1,168 @@
 """Limits and rates.
 
 A running job is its own slot, so a slot cannot leak or be freed twice. A job that finds a gate
-full steps into that gate's line, out of the ready index, where it costs claims nothing. Whatever
-makes room leaves an opening, and an opening that is due calls the next in line. Leaving one takes
-no lock, so a caller's open transaction holds up no gate. Only admission is serialised.
+full steps into that gate's line (lines.py), out of the ready index, where it costs claims nothing.
+Whatever makes room leaves an opening, and an opening that is due calls the next in line. Leaving
+one takes no lock, so a caller's open transaction holds up no gate. Only calling and admission
+(admission.py) are serialised.
+
+Nobody polls a line, so this must always hold while a gate has one: each of its places belongs to a
+running job, to an opening, or to a ready job outside any line. A ready job that will not use its
+place passes it on with a new opening.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
 
-from onward.database.sql import Row, Sql
+import msgspec
+
+from onward.database.sql import Sql
 from onward.database.transaction import Transaction
-from onward.jobs import live, messages
-from onward.tasks.call import Call, read_gates
+from onward.jobs import lines, messages, pauses
+from onward.jobs.home import home
+from onward.jobs.lines import Waiter
+from onward.tasks.call import read_gates
 
-# A job starts a little after its claim, so a rate's window is kept shut a little longer.
-RATE_MARGIN = 0.03
-LONGEST_RATE_MARGIN = 1.0
 MOST_CALLED = 1_000
 HELD_ROW_WAIT = 0.1
-# Keys are printable, so the lines of one gate sort together, between these two.
-_SEPARATOR, _BEYOND = "\x1f", "\x20"
+#: How long a key's oldest job has to be claimed, before the jobs of other queues may go first.
+TURN_LASTS = 1.0
 
-LEAVE_OPENINGS = Sql("""
+#: A gate, a number of places, and the seconds until they open. A negative number is a reminder:
+#: it holds no place, and calls that many from every line.
+Opening = tuple[str, int, float]
+
+LEAVE = Sql("""
     INSERT INTO onward_openings (gate, places, opens_at)
     SELECT gate, places, {now} + wait
     FROM rows(:rows, gate text, places integer, wait double precision) AS given
+    RETURNING gate, id
 """)
-TAKE_OPENINGS = Sql("DELETE FROM onward_openings WHERE opens_at <= {now} RETURNING gate, places")
+TAKE_DUE = Sql("DELETE FROM onward_openings WHERE opens_at <= {now} RETURNING gate, places")
+TAKE_REMINDERS = Sql("""
+    DELETE FROM onward_openings WHERE gate IN texts(:gates) AND places < 0 RETURNING gate, -places
+""")
+NEXT_OPENING = Sql("SELECT opens_at - {now} FROM onward_openings ORDER BY opens_at LIMIT 1")
 HOLDERS = Sql("SELECT gates FROM onward_jobs WHERE claim <> 0 AND gates IS NOT NULL")
-PLACES_NOT_HANDED_ON = Sql("""
-    SELECT given.gate, (SELECT sum(places) FROM onward_openings WHERE gate = given.gate)
-    FROM rows(:gates, gate text) AS given
+NOT_HANDED_ON = Sql("""
+    SELECT gate, sum(places) FROM onward_openings WHERE gate IN texts(:gates) AND places > 0
+    GROUP BY gate
 """)
-_LINES = f"""
-    WITH RECURSIVE lines (gate, name, found) AS (
-        SELECT gate, (gate || '{_SEPARATOR}') {{bytewise}}, false
-        FROM rows(:gates, gate text) AS given
-        UNION ALL
-        SELECT gate, (
-            SELECT line FROM onward_jobs
-            WHERE line > lines.name AND line < (lines.gate || '{_BEYOND}') ORDER BY line LIMIT 1
-        ), true
-        FROM lines WHERE name IS NOT NULL
-    )
-"""
-_FIRST = "SELECT id FROM onward_jobs WHERE line = lines.name ORDER BY -priority, id LIMIT :places"
-NEXT_IN_LINES = Sql(
-    postgres=f"{_LINES} SELECT job.id, gate FROM lines, LATERAL ({_FIRST}) AS job WHERE found",
-    sqlite=f"""{_LINES}
-        SELECT job.id, gate FROM lines CROSS JOIN onward_jobs AS job
-        WHERE found AND job.id IN ({_FIRST})
-    """,
-)
-LEAVE_LINE = Sql("UPDATE onward_jobs SET line = NULL WHERE id IN ids(:ids)")
-JOIN_LINE = Sql("""
-    UPDATE onward_jobs SET line = given.line FROM rows(:rows, id bigint, line text) AS given
-    WHERE same_row(onward_jobs, given.id)
-""")
-
-
-def gate_of(line: str) -> str:
-    return line.partition(_SEPARATOR)[0]
-
-
-def _line(key: str, queue: str, task: str) -> str:
-    # A line for each queue and task, so that one which nobody serves holds up no other.
-    return _SEPARATOR.join((key, queue, task))
-
-
-def lines_for_new(calls: Sequence[Call]) -> list[str | None] | None:
-    """New jobs that are sure to wait behind their own siblings go straight into line."""
-    lines: list[str | None] = [None] * len(calls)
-    ahead: Counter[tuple[str, str, str, int]] = Counter()
-    for place, call in enumerate(calls):
-        if not call.gates or call.delay or call.run_at is not None or call.after:
-            continue
-        gate, *others = read_gates(call.gates)
-        if not (others or call.unique_key or call.debounce_key):
-            kin = (call.gates, call.queue, call.task, call.priority)
-            ahead[kin] += 1
-            if ahead[kin] > gate.capacity:
-                lines[place] = _line(gate.key, call.queue, call.task)
-    return lines if any(lines) else None
+SERVICE = Sql("SELECT queues, tasks FROM onward_workers WHERE NOT stopping")
 
 
 def release(tx: Transaction, held: Iterable[str | None]) -> None:
     """Running jobs have stopped, which makes room at their limits."""
-    places = Counter(gate.key for text in held if text for gate in read_gates(text) if not gate.per)
-    _open_now(tx, places)
+    open_now(tx, _limits_of(held))
 
 
 def withdraw(tx: Transaction, wanted: Iterable[str | None]) -> None:
     """Ready jobs will not start after all. They may have been called, so the turn passes on."""
     places: Counter[str] = Counter()
-    for text in filter(None, wanted):
-        for gate in read_gates(text):
-            places[gate.key] = min(places[gate.key] + 1, gate.capacity)
-    _open_now(tx, places)
+    for text, count in Counter(filter(None, wanted)).items():
+        gates = read_gates(text)
+        for gate in [*gates, lines.kin_gate(text, gates)] if gates[1:] else gates:
+            places[gate.key] = max(places[gate.key], min(places[gate.key] + count, gate.capacity))
+    open_now(tx, places)
 
 
-def _open_now(tx: Transaction, places: Counter[str]) -> None:
-    _leave_openings(tx, [(key, count, 0.0) for key, count in places.items()])
+def open_now(tx: Transaction, places: Mapping[str, int]) -> None:
+    leave(tx, [(key, count, 0.0) for key, count in places.items()])
 
 
-def _leave_openings(tx: Transaction, openings: list[tuple[str, int, float]]) -> None:
-    if openings:
-        tx.execute(LEAVE_OPENINGS, {"rows": openings})
-        tx.signal(messages.opening_in(min(wait for _, _, wait in openings)))
+def leave(tx: Transaction, openings: list[Opening]) -> dict[str, int]:
+    """Store openings, and return the id of one for each gate."""
+    if not openings:
+        return {}
+    tx.signal(messages.opening_in(min(wait for _, _, wait in openings)))
+    return dict(tx.execute(LEAVE, {"rows": openings}))
 
 
-def call_next_in_line(tx: Transaction) -> set[str]:
-    """Hand on the openings that are due. Returns the queues that gained ready jobs."""
-    tx.dialect.exclude(tx, "gates")
-    places: Counter[str] = Counter()
-    for key, count in tx.execute(TAKE_OPENINGS):
-        places[key] += count
-    by_count = defaultdict(list)
-    for key, count in places.items():
-        by_count[count].append(key)
-    called: dict[int, str] = {}
-    for count, keys in by_count.items():
-        called.update(tx.execute(NEXT_IN_LINES, {"gates": keys, "places": count}))
-
-    free = live.lock_free(tx, called)
-    if free:
-        tx.execute(LEAVE_LINE, {"ids": [job.id for job in free]})
-    missed = Counter(called[job_id] for job_id in called.keys() - {job.id for job in free})
-    _leave_openings(tx, [(key, count, HELD_ROW_WAIT) for key, count in missed.items()])
-    queues = {job.queue for job in free}
-    messages.signal_requeued(tx, queues)
-    return queues
-
-
-@dataclass
-class Admission:
-    admitted: list[int]
-    lined_up: int
-
-
-def admit(tx: Transaction, head: list[Row], free: int) -> Admission:
-    """Decide for the (id, gates) at the head of a queue who may start, and line up who may not.
-
-    Call it after `call_next_in_line`, whose lock it relies on.
-    """
-    wanted = {job_id: read_gates(text) for job_id, text in head if text}
-    taken = _places_taken(tx, {gate.key for gates in wanted.values() for gate in gates})
-    admitted = []
-    turned_away: dict[int, str] = {}
-    passed_on: Counter[str] = Counter()
-    for job_id, _ in head:
-        gates = wanted.get(job_id, [])
-        full = [gate.key for gate in gates if taken[gate.key] >= gate.capacity]
-        if full:
-            turned_away[job_id] = full[0]
-            passed_on.update(gate.key for gate in gates if gate.key not in full)
-        elif free and not any(gate.key in passed_on for gate in gates):
-            free -= 1
-            if gates:
-                admitted.append(job_id)
-                taken.update(gate.key for gate in gates)
-
-    waiting = [
-        (job.id, _line(turned_away[job.id], job.queue, job.task))
-        for job in live.lock_free(tx, turned_away)
-        if job.state == "ready"
-    ]
-    if waiting:
-        tx.execute(JOIN_LINE, {"rows": waiting})
-    # A job called by one gate and stopped by another must not keep the first one's turn. Calling
-    # twice as many each time moves a long line of such jobs in few rounds.
-    _open_now(tx, Counter({key: min(2 * n, MOST_CALLED) for key, n in passed_on.items()}))
-    return Admission(admitted, len(waiting))
-
-
-def _places_taken(tx: Transaction, keys: set[str]) -> Counter[str]:
-    if not keys:
-        return Counter()
+def places_taken(tx: Transaction, keys: Collection[str]) -> Counter[str]:
     # Holders first: one that ends in between is then counted twice, which its opening undoes.
     # Openings count as taken, so that no newcomer gets in before the line.
-    taken = Counter(
-        gate.key for text in tx.column(HOLDERS) for gate in read_gates(text) if not gate.per
-    )
-    for key, places in tx.execute(PLACES_NOT_HANDED_ON, {"gates": list(keys)}):
-        taken[key] += places or 0
+    taken = _limits_of(tx.column(HOLDERS))
+    for key, places in tx.execute(NOT_HANDED_ON, {"gates": list(keys)}):
+        taken[key] += places
     return taken
 
 
-def count_starts(tx: Transaction, started: Iterable[str]) -> None:
-    """Each start takes a place at its rates, until the window has passed."""
-    starts = Counter((g.key, g.per) for text in started for g in read_gates(text) if g.per)
-    _leave_openings(
-        tx,
-        [
-            (key, count, per + min(per * RATE_MARGIN, LONGEST_RATE_MARGIN))
-            for (key, per), count in starts.items()
-        ],
+def _limits_of(held: Iterable[str | None]) -> Counter[str]:
+    return Counter(gate.key for text in held if text for gate in read_gates(text) if not gate.per)
+
+
+class Called(msgspec.Struct):
+    #: The jobs that left a line, each with the gate that called it.
+    gates: dict[int, str]
+    queues: set[str]
+    #: Seconds until the next opening, if there is one.
+    next_opening_in: float | None
+
+
+def call_next_in_line(tx: Transaction) -> Called:
+    """Hand on the openings that are due."""
+    tx.dialect.exclude(tx, "gates", briefly=not home(tx).hooks.wraps("claim"))
+    due = tx.execute(TAKE_DUE)
+    places: Counter[str] = Counter()
+    for key, count in due:
+        places[key] += abs(count)
+    waiters = lines.fronts(tx, places)
+    if len({waiter.queue for waiter in waiters}) > 1:
+        waiters = _oldest_across_queues(tx, waiters, places, {key for key, n in due if n < 0})
+
+    left = lines.leave(tx, [waiter.id for waiter in waiters])
+    # One that another transaction holds keeps its turn.
+    missed = Counter(waiter.gate for waiter in waiters if waiter.id not in left)
+    leave(tx, [(key, count, HELD_ROW_WAIT) for key, count in missed.items()])
+    queues = {waiter.queue for waiter in waiters if waiter.id in left}
+    messages.signal_requeued(tx, queues)
+    return Called(
+        {waiter.id: waiter.gate for waiter in waiters if waiter.id in left},
+        queues,
+        next(iter(tx.column(NEXT_OPENING)), None),
     )
+
+
+def _oldest_across_queues(
+    tx: Transaction, waiters: list[Waiter], places: Counter[str], reminded: set[str]
+) -> list[Waiter]:
+    """Where queues share a gate, the one whose worker is quickest must not win every time.
+
+    Jobs that no worker could run are called as well, but take no turn from the others.
+    """
+    by_gate = defaultdict(list)
+    for waiter in waiters:
+        by_gate[waiter.gate].append(waiter)
+    contested = [
+        key
+        for key, rivals in by_gate.items()
+        if len({rival.queue for rival in rivals}) > 1 and not (key in reminded or lines.is_kin(key))
+    ]
+    if not contested:
+        return waiters
+
+    served = _served(tx, {(waiter.queue, waiter.task) for waiter in waiters})
+    passed_over: set[int] = set()
+    owed: Counter[str] = Counter(dict(tx.execute(TAKE_REMINDERS, {"gates": contested})))
+    for key in contested:
+        rivals = [rival for rival in by_gate[key] if (rival.queue, rival.task) in served]
+        rivals.sort(key=lambda rival: (-rival.priority, rival.id))
+        if later := rivals[places[key] :]:
+            passed_over.update(rival.id for rival in later)
+            owed[key] += places[key]
+    leave(tx, [(key, -min(count, MOST_CALLED), TURN_LASTS) for key, count in owed.items()])
+    return [waiter for waiter in waiters if waiter.id not in passed_over]
+
+
+def _served(tx: Transaction, kinds: set[tuple[str, str]]) -> set[tuple[str, str]]:
+    """Those of the (queue, task) that some worker would claim."""
+    paused = pauses.paused(tx)
+    served: set[tuple[str, str]] = set()
+    for queues_text, tasks_text in set(tx.execute(SERVICE)):
+        queues, tasks = msgspec.json.decode(queues_text or "null"), msgspec.json.decode(tasks_text)
+        served.update(
+            (queue, task)
+            for queue, task in kinds
+            if task in tasks and queue not in paused and (queues is None or queue in queues)
+        )
+    return served

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
 from onward.events import JobEvent
-from onward.jobs import gates, live, messages, queries, rows
+from onward.jobs import gates, lines, live, messages, queries, rows
 from onward.jobs.home import home
 from onward.jobs.records import JobRecord
 from onward.tasks.call import Call
@@ -39,8 +39,8 @@ def insert(
     tx: Transaction, calls: Sequence[Call], shared: dict[str, Any], each: dict[str, Sequence[Any]]
 ) -> list[JobRecord]:
     """A job for each call. `shared` and `each` are further columns, as for `rows.write`."""
-    if len(calls) > 1 and (lines := gates.lines_for_new(calls)):
-        each = {**each, "line": lines}
+    if len(calls) > 1 and (waiting := lines.for_new(calls)):
+        each = {**each, "line": waiting}
     if any(call.unique_key or call.debounce_key for call in calls):
         records = _insert_keyed(tx, calls, shared, each)
     else:

@@ -130,7 +130,8 @@ def _signal(given: dict[str, Any], varying: dict[str, Sequence[Any]]) -> str:
     if "run_at" in given or "run_at" in varying or "queue" in varying or "delay" in varying:
         return messages.LOOK
     if "delay" in given:
-        return messages.due_in(given["delay"])
+        # A caller's transaction, which a token marks, may commit when much of the delay is over.
+        return messages.LOOK if given.get("token") else messages.due_in(given["delay"])
     priority = max(varying["priority"]) if "priority" in varying else given.get("priority", 0)
     return messages.ready(given["queue"], priority)
 

@@ -5,7 +5,6 @@ keep its `declared_at` fresh. One that was added at run time is ticked by any wo
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import msgspec
 
@@ -21,6 +20,7 @@ DECLARE_EVERY = 20.0
 DECLARATION_LAPSES = 60.0
 #: Long enough that downtime does not lose a schedule's pause or its missed tick.
 FORGET_AFTER = 30 * 86400.0
+_MOMENT = 0.001
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -29,8 +29,7 @@ class Plan(msgspec.Struct, frozen=True):
     skip_if_running: bool
 
 
-@dataclass(frozen=True)
-class ScheduleRecord:
+class ScheduleRecord(msgspec.Struct, frozen=True):
     name: str
     plan: Plan
     next_at: float
@@ -53,8 +52,12 @@ _MINE = "NOT paused AND (declared_at IS NULL OR name IN texts(:declared))"
 LIST = Sql(_SELECT + "ORDER BY name")
 LOCK = Sql(_SELECT + "WHERE name = :name {lock}")
 LOCK_IF_FREE = Sql(_SELECT + "WHERE name = :name {skip_locked}")
+_TIME_LEFT = f"SELECT name, next_at - {{now}} AS seconds FROM onward_schedules WHERE {_MINE}"
 UPCOMING = Sql(f"""
-    SELECT name, next_at - {{now}} FROM onward_schedules WHERE {_MINE} ORDER BY next_at LIMIT 100
+    {_TIME_LEFT} AND next_at <= {{now}}
+    UNION ALL
+    SELECT * FROM ({_TIME_LEFT} AND next_at > {{now}} ORDER BY next_at LIMIT 1) AS following
+    ORDER BY seconds
 """)
 STORE = Sql("""
     INSERT INTO onward_schedules (name, definition, next_at, declared_at)
@@ -89,24 +92,31 @@ def _find(tx: Transaction, name: str, statement: Sql = LOCK) -> ScheduleRecord |
 def lock(tx: Transaction, name: str) -> ScheduleRecord:
     schedule = _find(tx, name)
     if schedule is None:
-        raise ScheduleNotFound(f"there is no schedule named {name!r}")
+        raise not_found(name)
     return schedule
 
 
+def not_found(name: str) -> ScheduleNotFound:
+    return ScheduleNotFound(f"there is no schedule named {name!r}")
+
+
 def _store(
-    tx: Transaction, name: str, plan: Plan, stored: ScheduleRecord | None, *, declared: bool
+    tx: Transaction, name: str, plan: Plan, stored: ScheduleRecord | None, declared_at: float | None
 ) -> None:
     now = tx.now()
-    # A tick that is already owed survives a change of times.
-    keeps_time = stored and (stored.plan.timetable == plan.timetable or stored.next_at <= now)
-    next_at = stored.next_at if stored and keeps_time else plan.timetable.next_after(now)
+    if stored is not None and stored.plan.timetable == plan.timetable:
+        next_at = stored.next_at
+    else:
+        # Where a tick was missed, the new times count from then, and say whether one is owed.
+        since = now if stored is None else min(now, stored.next_at - _MOMENT)
+        next_at = plan.timetable.next_after(since)
     tx.execute(
         STORE,
         {
             "name": name,
             "definition": as_text(plan),
             "next_at": next_at,
-            "declared_at": now if declared else None,
+            "declared_at": declared_at,
         },
     )
     if stored is None or stored.plan != plan:
@@ -115,18 +125,26 @@ def _store(
 
 def declare(tx: Transaction, plans: dict[str, Plan], *, booting: bool) -> None:
     """During a deploy the worker that booted last has its way, for as long as it runs."""
-    tx.dialect.exclude(tx, "schedules")
+    tx.dialect.exclude(tx, "schedules", briefly=True)
+    now = tx.now()
     for name, plan in sorted(plans.items()):
         stored = _find(tx, name)
         if booting or stored is None or stored.plan == plan or stored.lapsed:
-            _store(tx, name, plan, stored, declared=True)
+            _store(tx, name, plan, stored, declared_at=now)
+
+
+def store_if_absent(tx: Transaction, name: str, plan: Plan) -> None:
+    """Store a declared schedule, without saying that a worker runs it."""
+    tx.dialect.exclude(tx, "schedules")
+    if _find(tx, name) is None:
+        _store(tx, name, plan, None, declared_at=tx.now() - DECLARATION_LAPSES - _MOMENT)
 
 
 def add(tx: Transaction, name: str, plan: Plan) -> ScheduleRecord:
     tx.dialect.exclude(tx, "schedules")
     stored = _find(tx, name)
     _refuse_if_declared(stored)
-    _store(tx, name, plan, stored, declared=False)
+    _store(tx, name, plan, stored, declared_at=None)
     return lock(tx, name)
 
 
@@ -155,15 +173,18 @@ def set_paused(tx: Transaction, name: str, paused: bool) -> ScheduleRecord:
 
 
 def upcoming(tx: Transaction, declared: Collection[str]) -> list[tuple[str, float]]:
-    """The next schedules for a worker to tick, with the seconds left."""
+    """The schedules that are due for a worker and the one that follows, with the seconds left."""
     return tx.execute(UPCOMING, {"declared": list(declared)})
 
 
-def tick(tx: Transaction, name: str) -> None:
-    """Store one job if the schedule is due, however many ticks were missed."""
+def tick(tx: Transaction, name: str) -> bool:
+    """Store one job if the schedule is due, however many ticks were missed.
+
+    False if another transaction holds the schedule, or it is gone.
+    """
     schedule = _find(tx, name, LOCK_IF_FREE)
     if schedule is None or schedule.paused or schedule.next_at > schedule.now:
-        return
+        return schedule is not None
     plan, job_id = schedule.plan, schedule.last_job_id
     if not (plan.skip_if_running and job_id and live.claims(tx, [job_id])):
         job_id = submit.submit(tx, [plan.call])[0].id
@@ -171,6 +192,7 @@ def tick(tx: Transaction, name: str) -> None:
     tx.execute(
         ADVANCE, {"name": name, "next_at": next_at, "last_at": schedule.next_at, "job": job_id}
     )
+    return True
 
 
 def forget_undeclared(tx: Transaction) -> None:

@@ -14,7 +14,8 @@ from onward.jobs.schedules import Plan
 log = logging.getLogger("onward.maintenance")
 
 RETRY_AFTER = 1.0
-HELD_WAIT = 0.005
+#: Another worker is storing the tick. It is looked at again in case that fails.
+HELD_WAIT = 0.1
 
 
 class Ticker:
@@ -22,6 +23,7 @@ class Ticker:
         self._client = client
         self._declared: dict[str, Plan] = {}
         self._declare_at = 0.0
+        self._failing: dict[str, float] = {}
 
     def tick(self, effort: Effort) -> float:
         """Returns the seconds until it is worth calling again."""
@@ -34,18 +36,25 @@ class Ticker:
             self._declared = plans
             self._declare_at = time.monotonic() + schedules.DECLARE_EVERY
 
-        wait = math.inf
-        upcoming = partial(schedules.upcoming, declared=plans)
-        for name, left in database.read("read schedules", upcoming, effort):
-            wait = min(wait, left if left > 0 else self._tick(name, effort))
-        return wait
+        now = time.monotonic()
+        self._failing = {name: at for name, at in self._failing.items() if at > now}
+        found = database.read("read schedules", partial(schedules.upcoming, declared=plans), effort)
+        read_at = time.monotonic()
+        again_at = min([self._declare_at if plans else math.inf, *self._failing.values()])
+        for name, left in found:
+            if name not in self._failing:
+                again_at = min(again_at, read_at + left if left > 0 else self._tick(name, effort))
+        return again_at - time.monotonic()
 
     def _tick(self, name: str, effort: Effort) -> float:
+        """Returns when to look at the schedule again."""
         try:
-            self._client.database.run("tick", partial(schedules.tick, name=name), effort=effort)
+            tick = partial(schedules.tick, name=name)
+            done = self._client.database.run("tick", tick, effort=effort)
         except DatabaseUnavailable:
             raise
         except Exception:
             log.exception("the schedule %r could not store its job, and will try again", name)
-            return RETRY_AFTER
-        return HELD_WAIT
+            self._failing[name] = time.monotonic() + RETRY_AFTER
+            return 0
+        return 0 if done else time.monotonic() + HELD_WAIT

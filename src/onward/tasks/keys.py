@@ -1,8 +1,7 @@
 """Key templates such as "user:{user_id}", filled from a call's arguments."""
 
-import hashlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from enum import Enum
 from string import Formatter
@@ -12,6 +11,7 @@ from onward.errors import ConfigurationError, InvalidArgument
 from onward.tasks import codec
 
 MAX_KEY_LENGTH = 160
+_FIELD = re.compile(r"\w+(\.\w+|\[[^\]]+\])*")
 
 
 class Template:
@@ -19,7 +19,7 @@ class Template:
         if not isinstance(text, str) or not text:
             raise ConfigurationError(f"{what} must be a template like 'user:{{id}}', not {text!r}")
         try:
-            fields = [field for _, field, _, _ in Formatter().parse(text) if field is not None]
+            fields = list(_fields(text))
         except ValueError as error:
             raise ConfigurationError(f"{what} {text!r} is malformed: {error}") from None
         self._names = {re.split(r"[.\[]", field)[0] for field in fields}
@@ -27,10 +27,13 @@ class Template:
             takes = ", ".join(parameters) or "nothing"
             raise ConfigurationError(f"{what} {text!r} names {name!r}, but the task takes: {takes}")
         self._text = text
+        self._is_nested = not self._names.issuperset(fields)
         self._what = what
 
     def fill(self, arguments: dict[str, Any]) -> str:
         try:
+            if self._is_nested:
+                return storable(_Steady().vformat(self._text, (), arguments))
             return storable(self._text.format_map({n: _steady(arguments[n]) for n in self._names}))
         except (LookupError, AttributeError, ValueError, TypeError) as error:
             raise InvalidArgument(
@@ -38,11 +41,32 @@ class Template:
             ) from None
 
 
+def _fields(text: str) -> Iterator[str]:
+    for _, field, spec, conversion in Formatter().parse(text):
+        if field is None:
+            continue
+        if not _FIELD.fullmatch(field) or field.isdecimal():
+            raise ValueError(f"{{{field}}} must name a parameter, as in {{id}} or {{user.id}}")
+        if conversion not in (None, "r", "s", "a"):
+            raise ValueError(f"there is no conversion !{conversion}")
+        yield field
+        yield from _fields(spec or "")
+
+
+class _Steady(Formatter):
+    """Steadies what `{user.id}` or `{options[tags]}` arrives at, rather than where it starts."""
+
+    def convert_field(self, value: Any, conversion: str | None) -> Any:
+        return super().convert_field(_steady(value), conversion)
+
+
 def _steady(value: Any) -> Any:
     """One spelling for one value."""
+    if type(value) in (int, str):
+        return value
     if isinstance(value, datetime):
         return value.astimezone(UTC)
-    if isinstance(value, set | frozenset):
+    if isinstance(value, set | frozenset | dict):
         return codec.canonical(value)
     return value.value if isinstance(value, Enum) and isinstance(value, str | int) else value
 
@@ -56,5 +80,10 @@ def storable(key: str) -> str:
     """The key itself, or a readable start and a digest if an index could not hold it."""
     if len(key) <= MAX_KEY_LENGTH and key.isprintable():
         return key
-    digest = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
-    return f"{ascii(key[:60])[1:61]}#{digest}"
+    return f"{ascii(key[:60])[1:61]}#{digest(key)}"
+
+
+def digest(text: str) -> str:
+    import hashlib  # Slow to load, and most programs never get here.
+
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()

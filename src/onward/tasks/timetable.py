@@ -1,15 +1,19 @@
 """When a schedule is next due."""
 
 import math
-from datetime import datetime
-from zoneinfo import ZoneInfo, available_timezones
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 import msgspec
-from cronsim import CronSim, CronSimError
 
 from onward.errors import ConfigurationError
 from onward.tasks import checks
 from onward.tasks.checks import Duration
+
+# zoneinfo and cronsim are slow to load, so a program without schedules does not.
+if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
 
 SHORTEST_INTERVAL = 0.01
 _NICKNAMES = {
@@ -22,6 +26,7 @@ _NICKNAMES = {
     "@annually": "0 0 1 1 *",
 }
 _ANY_TIME = 1_700_000_000.0
+_HOURS_IN_A_DAY = 24
 
 
 class Timetable(msgspec.Struct, frozen=True):
@@ -30,7 +35,9 @@ class Timetable(msgspec.Struct, frozen=True):
     tz: str
 
     @classmethod
-    def checked(cls, cron: str | None, every: Duration | None, tz: str | ZoneInfo) -> "Timetable":
+    def checked(cls, cron: str | None, every: Duration | None, tz: "str | ZoneInfo") -> "Timetable":
+        from cronsim import CronSimError
+
         if (cron is None) == (every is None):
             raise ConfigurationError("a schedule takes either cron= or every=")
         zone = _zone_name(str(tz).strip())
@@ -44,7 +51,10 @@ class Timetable(msgspec.Struct, frozen=True):
         try:
             timetable.next_after(_ANY_TIME)
         except CronSimError as error:
-            raise ConfigurationError(f"the cron expression {cron!r} is wrong: {error}") from None
+            raise ConfigurationError(
+                f"the cron expression {cron!r} is wrong: {error}; its fields are minute, hour, "
+                "day of month, month and day of week"
+            ) from None
         return timetable
 
     def next_after(self, after: float, previous: float | None = None) -> float:
@@ -52,14 +62,44 @@ class Timetable(msgspec.Struct, frozen=True):
         if self.every is not None:
             beat = after if previous is None else previous
             return beat + (math.floor((after - beat) / self.every) + 1) * self.every
-        for tick in CronSim(str(self.cron), datetime.fromtimestamp(after, ZoneInfo(self.tz))):
-            # Started inside the repeated autumn hour, cronsim yields times that have passed.
-            if tick.timestamp() > after:
-                return tick.timestamp()
-        raise ConfigurationError(f"the cron expression {self.cron!r} never comes due")
+        ticks = [
+            # Started inside the repeated autumn hour, a reading yields times that have passed.
+            next((tick for tick in reading if tick > after), math.inf)
+            for reading in self._readings(after)
+        ]
+        if min(ticks) == math.inf:
+            raise ConfigurationError(f"the cron expression {self.cron!r} never comes due")
+        return min(ticks)
+
+    def _readings(self, after: float) -> Iterator[Iterator[float]]:
+        """Two ways to read an expression, which differ only where the clocks change."""
+        from zoneinfo import ZoneInfo
+
+        from cronsim import CronSim
+
+        start = datetime.fromtimestamp(after, ZoneInfo(self.tz))
+        fields = str(self.cron).split()
+        # With a field for seconds, cronsim applies no rules of its own to a change of the clocks.
+        expression = " ".join(["0", *fields] if len(fields) == 5 else fields)
+        on_the_wall = CronSim(expression, start.replace(tzinfo=None, fold=0))
+        every_hour = len(on_the_wall.hours) == _HOURS_IN_A_DAY
+        if not every_hour:
+            yield (_instant(wall.replace(tzinfo=start.tzinfo)) for wall in on_the_wall)
+        if every_hour or fields[-5].startswith("*"):
+            # A rhythm rather than a time of day: it goes on whenever the clock matches.
+            yield (tick.timestamp() for tick in CronSim(expression, start))
+
+
+def _instant(wall: datetime) -> float:
+    """The first time that the clock shows this, or else the moment at which it jumps over it."""
+    while wall.timestamp() > wall.replace(fold=1).timestamp():
+        wall = wall.replace(second=0) + timedelta(minutes=1)
+    return wall.timestamp()
 
 
 def _zone_name(given: str) -> str:
+    from zoneinfo import ZoneInfo, available_timezones
+
     try:
         return ZoneInfo(given).key
     except (KeyError, ValueError, OSError):

@@ -46,7 +46,6 @@ class Agenda:
         self.promote_at = 0.0
         self.survey_at = 0.0
         self.opening_at = math.inf
-        self._knows_next_opening = True
 
     def read_inbox(self) -> set[str]:
         """Take note of the signals. Returns the queues that were paused."""
@@ -79,42 +78,45 @@ class Agenda:
             elif self._queues is None or queue in self._queues:
                 self.lanes[queue] = Lane(queue)
 
-    def keep_up(self, has_room: bool) -> None:
+    def keep_up(self) -> None:
         """Do what time has made due."""
         database, now = self._client.database, time.monotonic()
         if now >= self.promote_at:
             promoted = database.run("promote due jobs", due.promote, effort=self._effort)
             self.expect(promoted)
             self._survey(SHORTEST_PROMOTION_GAP if promoted else HELD_ROW_WAIT)
-        elif now >= self.survey_at or not (self._knows_next_opening or self.lanes):
+        elif now >= self.survey_at:
             self._survey(0)
-        # A claim through gates hands on the openings itself.
-        if has_room and now >= self.opening_at and not any(it.gated for it in self.lanes.values()):
-            self.note_openings_handled()
+        # Also with no slot free, or a backlog of plain jobs would keep all lines waiting.
+        if now >= self._hand_on_at():
             called = database.run("open gates", gates.call_next_in_line, effort=self._effort)
-            self.expect(called)
-            for queue in called & self.lanes.keys():
+            self.expect_opening(called.next_opening_in)
+            self.expect(called.queues)
+            for queue in called.queues & self.lanes.keys():
                 self.lanes[queue].gated = True
 
-    def note_openings_handled(self) -> None:
-        if time.monotonic() >= self.opening_at:
-            self.opening_at = math.inf
-            self._knows_next_opening = False
+    def _hand_on_at(self) -> float:
+        # A claim through gates hands on the openings itself.
+        return math.inf if any(lane.gated for lane in self.lanes.values()) else self.opening_at
+
+    def expect_opening(self, wait: float | None) -> None:
+        """Note when the database says that the next opening is. Later ones are signalled."""
+        # SQLite's clock counts whole milliseconds, so one more is waited.
+        self.opening_at = math.inf if wait is None else time.monotonic() + wait + 0.001 * (wait > 0)
 
     def _survey(self, wait_if_overdue: float) -> None:
         database = self._client.database
         outlook = database.read("look for jobs", due.outlook, self._effort)
         now = time.monotonic()
         self.expect(outlook.ready_queues, -math.inf)
-        job_in, opening_in = outlook.next_job_in, outlook.next_opening_in
+        job_in = outlook.next_job_in
         # SQLite's clock counts whole milliseconds, so one more is waited.
         self.promote_at = (
             math.inf
             if job_in is None
             else now + (job_in + 0.001 if job_in >= -0.002 else wait_if_overdue)
         )
-        self.opening_at = math.inf if opening_in is None else now + opening_in + 0.001
-        self._knows_next_opening = True
+        self.expect_opening(outlook.next_opening_in)
         self.survey_at = now + database.signals["work"].poll_interval
 
     def next_lane(self, has_free_slot: bool) -> Lane | None:
@@ -131,8 +133,5 @@ class Agenda:
         self.lanes.pop(lane.queue, None)
         self.survey_at = min(self.survey_at, time.monotonic() + look_again_in)
 
-    def wait(self, has_room: bool) -> float:
-        if not (self._knows_next_opening or self.lanes):
-            return 0
-        opening_at = self.opening_at if has_room else math.inf
-        return min(self.promote_at, self.survey_at, opening_at) - time.monotonic()
+    def wait(self) -> float:
+        return min(self.promote_at, self.survey_at, self._hand_on_at()) - time.monotonic()

@@ -12,8 +12,9 @@ from onward.client.hooks import ClaimRequest
 from onward.database.dialect import Mode
 from onward.database.transaction import Transaction
 from onward.errors import DatabaseUnavailable
-from onward.jobs import claim, finish, messages, queries
-from onward.jobs.claim import HEAD, Claimed, Request, Taken
+from onward.jobs import admission, claim, finish, messages, queries
+from onward.jobs.admission import Taken
+from onward.jobs.claim import HEAD, Claimed, Request
 from onward.jobs.records import JobRecord
 from onward.jobs.setbacks import SUSPECT_CRASHES, Cause, Setback
 from onward.worker.agenda import HELD_ROW_WAIT, Agenda, Lane
@@ -24,6 +25,7 @@ from onward.worker.run import Run
 from onward.worker.running_job import YIELD_TO_OTHERS
 from onward.worker.settings import Settings
 from onward.worker.slots import Slots
+from onward.worker.starts import Starts
 
 log = logging.getLogger("onward.worker")
 
@@ -64,6 +66,7 @@ class Claimer(Loop):
         self._agenda = Agenda(client, settings.queues, self.effort)
         self._lease = settings.lease
         self._asked_at = 0.0
+        self._starts = Starts(client, self.effort)
         self._claimed = 0
         self._doubtful: dict[int, tuple[int, float]] = {}
         self._reconcile_at = 0.0
@@ -82,16 +85,17 @@ class Claimer(Loop):
             now = time.monotonic()
             slots.give_back(lambda run: run.queue in paused or run.start_by <= now)
         self._reconcile()
+        report_in = self._starts.report()
         worker_id = self._worker_id()
         if worker_id is None:
             return 0.1
         free, limit = self._demand()
-        agenda.keep_up(has_room=free > 0)
+        agenda.keep_up()
         lane = agenda.next_lane(free > 0) if limit else None
         if lane is not None:
             self._claim_from(lane, worker_id, free, limit)
             return 0
-        wait = agenda.wait(has_room=free > 0)
+        wait = min(agenda.wait(), report_in)
         if self._burst and wait > 0 and not (agenda.lanes or self._held or self._doubt_is_fresh()):
             return self._end_burst(wait)
         return min(wait, overdue_in)
@@ -129,14 +133,14 @@ class Claimer(Loop):
             limit,
             lane.position,
         )
-        if lane.gated:
-            self._agenda.note_openings_handled()
         taken = self._take(lane, request)
         if taken is None:
             return
         jobs = taken.jobs
+        if lane.gated:
+            self._agenda.expect_opening(taken.next_opening_in)
+        self._starts.expect(taken.windows, self._hand_over(jobs, request) if jobs else [])
         if jobs:
-            self._hand_over(jobs, request)
             lane.position = (-jobs[-1].priority, jobs[-1].id)
         lane.limit = 4 * len(jobs)
         lane.look_ahead = min(4 * taken.lined_up, LARGEST_CLAIM)
@@ -170,7 +174,7 @@ class Claimer(Loop):
         def standard(tx: Transaction) -> list[Claimed]:
             nonlocal taken
             if lane.gated:
-                taken = claim.take_through_gates(tx, request, lane.look_ahead)
+                taken = admission.take(tx, request, lane.look_ahead)
             else:
                 taken = Taken(claim.take(tx, request))
             return taken.jobs
@@ -230,7 +234,7 @@ class Claimer(Loop):
             )
             self._client.database.run("postpone a job", postpone, effort=self.effort)
 
-    def _hand_over(self, jobs: list[Claimed], request: Request) -> None:
+    def _hand_over(self, jobs: list[Claimed], request: Request) -> list[Run]:
         client, tasks, number, queue = (
             self._client,
             self._client.tasks,
@@ -256,6 +260,7 @@ class Claimer(Loop):
         self._claimed += len(runs)
         self._looked_everywhere = False
         self.slots.add(runs)
+        return runs
 
     def _doubt(self, request: Request) -> None:
         if request.claim:

@@ -1,0 +1,124 @@
+"""The lines in which ready jobs wait for a gate.
+
+A gate has a line for each queue and task, so that one which nobody serves holds up no other.
+
+Jobs with the same several gates are kin. Whatever stops one stops them all, so only as many as
+could start together move between the gates' lines. The rest wait behind those, at a gate of their
+own that opens when one of the first starts or is withdrawn. Otherwise a whole backlog would change
+lines each time that another of its gates was the full one.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+import msgspec
+
+from onward.database.sql import Sql
+from onward.database.transaction import Transaction
+from onward.tasks import keys
+from onward.tasks.call import Call, Gate, read_gates
+
+# Keys are printable, so all that begin with one key and the separator sort before BEYOND.
+SEPARATOR, BEYOND = "\x1f", "\x20"
+_KIN = "kin:"
+
+
+class Waiter(msgspec.Struct, gc=False):
+    id: int
+    priority: int
+    queue: str
+    task: str
+    gate: str
+
+
+_LINES = f"""
+    WITH RECURSIVE lines (gate, name, found) AS (
+        SELECT gate, (gate || '{SEPARATOR}') {{bytewise}}, false
+        FROM rows(:gates, gate text) AS given
+        UNION ALL
+        SELECT gate, (
+            SELECT line FROM onward_jobs
+            WHERE line > lines.name AND line < (lines.gate || '{BEYOND}') ORDER BY line LIMIT 1
+        ), true
+        FROM lines WHERE name IS NOT NULL
+    )
+    SELECT job.id, job.priority, job.queue, job.task, gate
+"""
+_FRONT = "FROM onward_jobs WHERE line = lines.name ORDER BY -priority, id LIMIT :places"
+FRONTS = Sql(
+    postgres=f"""{_LINES}
+        FROM lines, LATERAL (SELECT id, priority, queue, task {_FRONT}) AS job WHERE found
+    """,
+    sqlite=f"""{_LINES}
+        FROM lines CROSS JOIN onward_jobs AS job WHERE found AND job.id IN (SELECT id {_FRONT})
+    """,
+)
+LEAVE = Sql(
+    postgres="""
+        UPDATE onward_jobs SET line = NULL WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM onward_jobs WHERE id IN ids(:ids) {skip_locked}
+        )) RETURNING id
+    """,
+    sqlite="UPDATE onward_jobs SET line = NULL WHERE id IN ids(:ids) RETURNING id",
+)
+_JOIN = "UPDATE onward_jobs SET line = given.line FROM rows(:rows, id bigint, line text) AS given"
+JOIN = Sql(
+    postgres=f"""{_JOIN}, LATERAL (
+            SELECT ctid AS address FROM onward_jobs WHERE id = given.id {{skip_locked}}
+        ) AS free
+        WHERE onward_jobs.ctid = free.address AND state = 'ready' RETURNING onward_jobs.id
+    """,
+    sqlite=f"{_JOIN} WHERE onward_jobs.id = given.id RETURNING onward_jobs.id",
+)
+
+
+def name(key: str, queue: str, task: str) -> str:
+    return SEPARATOR.join((key, queue, task))
+
+
+def kin_gate(text: str, gates: list[Gate]) -> Gate:
+    return Gate(_KIN + keys.digest(text)[:32], min(gate.capacity for gate in gates))
+
+
+def is_kin(key: str) -> bool:
+    return key.startswith(_KIN)
+
+
+def for_new(calls: Sequence[Call]) -> list[str | None] | None:
+    """New jobs that are sure to wait behind their own siblings go straight into line."""
+    lines: list[str | None] = [None] * len(calls)
+    ahead: Counter[tuple[str, str, str, int]] = Counter()
+    for place, call in enumerate(calls):
+        if not call.gates or call.delay or call.run_at is not None or call.after:
+            continue
+        if call.unique_key or call.debounce_key:
+            continue
+        gates = read_gates(call.gates)
+        gate = kin_gate(call.gates, gates) if gates[1:] else gates[0]
+        siblings = (call.gates, call.queue, call.task, call.priority)
+        ahead[siblings] += 1
+        if ahead[siblings] > gate.capacity:
+            lines[place] = name(gate.key, call.queue, call.task)
+    return lines if any(lines) else None
+
+
+def fronts(tx: Transaction, places: Mapping[str, int]) -> list[Waiter]:
+    """That many jobs from the front of each line of these gates."""
+    by_count = defaultdict(list)
+    for key, count in places.items():
+        by_count[count].append(key)
+    return [
+        Waiter(*row)
+        for count, gates in by_count.items()
+        for row in tx.execute(FRONTS, {"gates": gates, "places": count})
+    ]
+
+
+def leave(tx: Transaction, job_ids: Collection[int]) -> set[int]:
+    """Returns those that left. The others are held by another transaction, or gone."""
+    return set(tx.column(LEAVE, {"ids": list(job_ids)})) if job_ids else set()
+
+
+def join(tx: Transaction, lines: Mapping[int, str]) -> int:
+    """Returns how many joined. The others are held by another transaction, or gone."""
+    return len(tx.execute(JOIN, {"rows": list(lines.items())})) if lines else 0
