@@ -111,6 +111,9 @@ VERSION_1 = [
         CREATE INDEX onward_history_report ON onward_history (reports_on)
         WHERE reports_on IS NOT NULL
     """),
+    # Large arguments, of jobs in either table. Compressing them would cost more than all the rest.
+    Sql("CREATE TABLE onward_payloads (job_id {key}, payload text NOT NULL)"),
+    Sql(postgres="ALTER TABLE onward_payloads ALTER payload SET STORAGE EXTERNAL"),
     # Steps and cursors. A step with no value has started but not finished.
     Sql("""
         CREATE TABLE onward_checkpoints (

@@ -7,7 +7,7 @@ import msgspec
 
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
-from onward.jobs import gates, live, messages
+from onward.jobs import gates, live, messages, payloads
 from onward.jobs.records import with_error
 
 #: A place in a queue: the negated priority and the id.
@@ -57,6 +57,12 @@ class Request:
         }
 
 
+_CLAIMED = ", ".join(
+    payloads.args_of("onward_jobs") if field == "args" else field
+    for field in Claimed.__struct_fields__
+)
+
+
 def _ready(dialect: str) -> str:
     from_position = "AND (-priority, id) > (CAST(:rank AS integer), CAST(:after AS bigint))"
     return f"""
@@ -96,7 +102,7 @@ def _take(dialect: str, address: str, among: str) -> str:
                 SELECT 1 FROM stops WHERE (stops.rank, stops.id) <= (head.rank, head.id)
             )''')
     }
-        RETURNING {", ".join(Claimed.__struct_fields__)}
+        RETURNING {_CLAIMED}
     """
 
 

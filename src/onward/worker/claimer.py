@@ -186,7 +186,7 @@ class Claimer(Loop):
             request.claim = secrets.randbits(62) + 1
             self._asked_at = time.monotonic()
             taken = Taken([])
-            jobs = self._through_hooks(tx, request, standard) if hooked else standard(tx)
+            jobs = through_hooks(self._client, tx, request, standard) if hooked else standard(tx)
             taken.jobs = jobs
 
         mode = Mode.WRITE if hooked or lane.gated else Mode.SINGLE
@@ -200,25 +200,6 @@ class Claimer(Loop):
             return None
         lane.cap = lane.cap and (lane.cap * 2 if lane.cap < LARGEST_CLAIM else None)
         return taken
-
-    def _through_hooks(
-        self, tx: Transaction, request: Request, standard: Callable[[Transaction], list[Claimed]]
-    ) -> list[Claimed]:
-        jobs: list[Claimed] = []
-
-        def as_records() -> list[JobRecord]:
-            jobs.extend(standard(tx))
-            found = {job.id: job for job in queries.get_many(tx, [job.id for job in jobs])}
-            return [found[job.id] for job in jobs]
-
-        kept = self._client.hooks.claim(
-            tx, ClaimRequest([request.queue], request.limit), as_records
-        )
-        refused = Setback(Cause.GIVEN_BACK, wait=START_WITHIN)
-        finish.finish(
-            tx, [], [(job.id, request.claim, refused) for job in jobs if job.id not in kept]
-        )
-        return [job for job in jobs if job.id in kept]
 
     def _sidestep(self, lane: Lane, jobs: list[Claimed], error: Exception) -> None:
         lane.cap = max(len(jobs) // 2, 1)
@@ -300,3 +281,22 @@ class Claimer(Loop):
         if self._agenda.promote_at - time.monotonic() > 1.5 * YIELD_TO_OTHERS:
             self.drained.set()
         return wait
+
+
+def through_hooks(
+    client: Client,
+    tx: Transaction,
+    request: Request,
+    standard: Callable[[Transaction], list[Claimed]],
+) -> list[Claimed]:
+    jobs: list[Claimed] = []
+
+    def as_records() -> list[JobRecord]:
+        jobs.extend(standard(tx))
+        found = {job.id: job for job in queries.get_many(tx, [job.id for job in jobs])}
+        return [found[job.id] for job in jobs]
+
+    kept = client.hooks.claim(tx, ClaimRequest([request.queue], request.limit), as_records)
+    refused = Setback(Cause.GIVEN_BACK, wait=START_WITHIN)
+    finish.finish(tx, [], [(job.id, request.claim, refused) for job in jobs if job.id not in kept])
+    return [job for job in jobs if job.id in kept]
