@@ -1,94 +1,40 @@
 """Arguments and results come back as they were given, or are refused where they are given."""
 
-import enum
 import math
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, TypedDict
+from typing import Annotated, Any, Literal
 from uuid import UUID, uuid4
 from zoneinfo import ZoneInfo
 
 import msgspec
-import pydantic
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from onward import App, InvalidArgument, JobFailed
+from onward import App, InvalidArgument, JobFailed, Retry, current_job
+from tests.engine.shapes import (
+    CUSTOMER,
+    NOON,
+    ORDER,
+    Call,
+    Colour,
+    Customer,
+    Letter,
+    Line,
+    Login,
+    Mail,
+    Options,
+    Order,
+    Paper,
+    Point,
+    Supplier,
+)
 from tests.support import drain
-
-
-class Colour(enum.Enum):
-    RED = "red"
-    BLUE = "blue"
-
-
-class Paper(enum.Enum):
-    A4 = (21.0, 29.7)
-    LETTER = (21.6, 27.9)
-
-
-@dataclass
-class Line:
-    price: Decimal
-    colour: Colour
-
-
-@dataclass
-class Order:
-    id: UUID
-    placed: datetime
-    lines: list[Line]
-    invoice: Path | None = None
-    tags: set[str] = field(default_factory=set)
-
-
-@dataclass
-class Mail:
-    to: str
-
-
-@dataclass
-class Letter:
-    to: str
-    street: str
-
-
-@dataclass
-class Call:
-    to: str
-
-
-class Customer(pydantic.BaseModel):
-    name: str = pydantic.Field(alias="fullName")
-    since: datetime
-    credit: Decimal
-
-
-class Supplier(pydantic.BaseModel):
-    number: int
-
-
-class Login(pydantic.BaseModel):
-    password: pydantic.SecretStr
-
-
-class Point(NamedTuple):
-    x: int
-    y: float
-
-
-class Options(TypedDict):
-    until: date
-
-
-NOON = datetime(2030, 6, 1, 12, 0, 0, 123456, UTC)
-ORDER = Order(uuid4(), NOON, [Line(Decimal("1.10"), Colour.RED)], Path("a b/ü.pdf"), {"x"})
-CUSTOMER = Customer(fullName="Zoë", since=NOON, credit=Decimal("0.10"))
 
 SURVIVORS = [
     (int, 2**80),
@@ -348,3 +294,21 @@ def test_any_value_is_either_refused_or_kept_exactly(value):
     except InvalidArgument:
         return
     assert repr(call.args["value"]) == repr(value)
+
+
+def test_a_cursor_keeps_nul_and_refuses_nan(app):
+    @app.task(retry=Retry(attempts=2, delay=0))
+    def scan():
+        name, score = (
+            current_job().cursor("name", start=""),
+            current_job().cursor("score", start=0.5),
+        )
+        if not name.value:
+            name.save("a\0b")
+            score.save(math.nan)
+        return [name.value, score.value]
+
+    job = scan.enqueue()
+    drain(app)
+    assert job.result(0) == ["a\0b", 0.5]
+    assert "JSON has no NaN" in job.errors[0].message
