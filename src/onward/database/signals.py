@@ -3,12 +3,15 @@
 import logging
 import os
 import select
-import socket
 import threading
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from onward.database.dialect import Audience, Dialect, Receiver
+
+if TYPE_CHECKING:
+    from socket import socket
 
 log = logging.getLogger("onward.database")
 
@@ -42,12 +45,14 @@ class Signals:
         return POLL_BEHIND_SIGNALS if self.listening else POLL_WITHOUT_SIGNALS
 
     def subscribe(self, subscriber: Subscriber) -> None:
+        from socket import socketpair  # Producers need not load it.
+
         if self._process != os.getpid():
             self._reset()
         with self._guard:
             self._subscribers.add(subscriber)
             if self._thread is None:
-                self._bell, ear = socket.socketpair()
+                self._bell, ear = socketpair()
                 self._thread = threading.Thread(
                     target=self._run, args=(self._bell, ear), name="onward-signals", daemon=True
                 )
@@ -78,7 +83,7 @@ class Signals:
                 self.listening = False
             return self._thread is None
 
-    def _run(self, bell: socket.socket, ear: socket.socket) -> None:
+    def _run(self, bell: "socket", ear: "socket") -> None:
         with bell, ear:
             ear.setblocking(False)
             complained = False
@@ -103,7 +108,7 @@ class Signals:
                 if self._retire_if_unused():
                     return None
 
-    def _listen(self, receiver: Receiver, ear: socket.socket) -> None:
+    def _listen(self, receiver: Receiver, ear: "socket") -> None:
         try:
             ready = select.poll()
             ready.register(receiver.fileno(), select.POLLIN)

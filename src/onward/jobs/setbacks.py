@@ -51,6 +51,8 @@ class Setback:
     max_resumptions: int | None = None
     #: Once told of a step that has vanished, an operator's retry goes on without it.
     forget_started_steps: bool = False
+    #: The dotted name of the class that the task raised.
+    exception: str | None = None
 
 
 #: A job's id, the claim that it must be under, and what happened.
@@ -166,7 +168,10 @@ def _judge(job: LiveJob, setback: Setback, now: float) -> tuple[State, float]:
             message = f"interrupted again after max_resumptions={setback.max_resumptions}"
 
     if message:
-        job.errors = with_error(job.errors, job.attempt, now, message, setback.traceback or message)
+        details = setback.traceback or message
+        job.errors = with_error(
+            job.errors, job.attempt, now, message, details, setback.exception, job.worker_id
+        )
     if cause is Cause.GIVEN_BACK or (goes_on and not job.cancelling and cause is not Cause.ERROR):
         job.attempt -= 1
     if job.cancelling:

@@ -39,6 +39,9 @@ def execute(run: Run) -> BaseException | None:
             _end(run, run.definition.signature.call(arguments))
     except BaseException as error:
         return settle(run, error)
+    finally:
+        if run.handle is not None:
+            run.handle._wind_up()
     return None
 
 
@@ -63,6 +66,9 @@ async def execute_async(run: Run) -> BaseException | None:
         if run.stop >= Stop.TIMEOUT:
             await outwait_threads(run)
         return settle(run, error)
+    finally:
+        if run.handle is not None:
+            await run.handle._awind_up()
     return None
 
 
@@ -159,7 +165,9 @@ def _failure(run: Run, cause: BaseException, raised: BaseException) -> Setback:
         message,
         exc_info=None if hopeless else raised,
     )
-    return Setback(Cause.ERROR, message, details, policy if worth_a_retry else None)
+    kind = type(cause)
+    path = None if isinstance(cause, Hopeless) else f"{kind.__module__}.{kind.__qualname__}"
+    return Setback(Cause.ERROR, message, details, policy if worth_a_retry else None, exception=path)
 
 
 def describe(cause: BaseException, raised: BaseException) -> tuple[str, str]:

@@ -1,7 +1,6 @@
 """A worker's options."""
 
 import os
-import socket
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -38,7 +37,7 @@ class Settings:
             instance_id
             or os.environ.get("ONWARD_INSTANCE_ID")
             or os.environ.get("DYNO")
-            or socket.gethostname()
+            or os.uname().nodename
         )
         if checks.seconds(lease, "lease") < 1:
             raise InvalidArgument(f"lease must be at least 1 second, not {lease!r}")

@@ -162,11 +162,11 @@ class Worker:
 
     def wait(self) -> None:
         """Block until it is asked to stop or, in a burst, has nothing left to run."""
-        if self.settings.burst:
-            while not (self._claimer.drained.wait(0.02) or self._stop_asked.is_set()):
-                pass
-        else:
-            self._stop_asked.wait()
+        ended = self._claimer.drained if self.settings.burst else self._stop_asked
+        # In slices: only the main thread runs Python's signal handlers, and it is not woken for
+        # a signal that the kernel gave to another thread.
+        while not (ended.wait(0.1) or self._stop_asked.is_set()):
+            pass
 
     def run(self) -> None:
         """Start, wait and stop."""
