@@ -63,7 +63,8 @@ class Evidence:
             if job.ticket:
                 self.by_ticket[job.ticket].append(job)
 
-        self.signalled = {signal.life: signal for signal in self.all(Signalled)}
+        #: The first signal that each process was sent.
+        self.signalled = {signal.life: signal for signal in reversed(self.all(Signalled))}
         self.runs = self._pair_runs()
         self.runs_of: dict[int, list[Run]] = defaultdict(list)
         for run in self.runs.values():

@@ -1,5 +1,6 @@
 """The faults: which, where and when is drawn from the seed."""
 
+import itertools
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -17,9 +18,9 @@ _SIGNALS = [
     ("kill", 15, "worker"),
     ("kill", 5, "producer"),
     ("terminate", 8, "worker"),
-    ("freeze", 8, "worker"),
-    ("stall", 16, "worker"),
-    ("stall", 8, "producer"),
+    ("freeze", 6, "worker"),
+    ("stall", 18, "worker"),
+    ("stall", 9, "producer"),
 ]
 _NETWORK = [
     ("cut", 8, "worker"),
@@ -58,12 +59,15 @@ def plan(settings: Settings, url: str) -> list[Planned]:
     chosen += random.choices(_SIGNALS, k=max(settings.faults - len(chosen), 0))
     random.shuffle(chosen)
 
+    # Targets take turns, since the one with the most faults decides how long the run is.
+    turns = {row: itertools.count(random.randrange(100)) for row in table}
+
     def target(row: tuple[str, float, str]) -> str:
         if (role := row[2]) == DATABASE:
             return role
         numbers = range(settings.workers if role == "worker" else PRODUCERS)
         exposed = [number for number in numbers if is_proxied(number) or row not in _NETWORK]
-        return f"{role}{random.choice(exposed)}"
+        return f"{role}{exposed[next(turns[row]) % len(exposed)]}"
 
     return [
         Planned(row[0], target(row), 0.05 + 0.9 * place / settings.faults, random.random())

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -33,7 +34,7 @@ class Slot:
         self._folder = folder
         self._record = log
         self._lives: dict[str, subprocess.Popen[bytes]] = {}
-        self._terminated: list[str] = []
+        self._terminated: dict[str, float] = {}
         self._instance_id = self.name
         self._exits = ExitStack()
         # A process dies with the thread that started it, so this one lasts as long as the slot.
@@ -112,7 +113,7 @@ class Slot:
     def terminate(self) -> None:
         """Ask the process to stop, and do not wait for it."""
         if self._end(signal.SIGTERM):
-            self._terminated.append(self._life)
+            self._terminated[self._life] = time.monotonic()
 
     def _end(self, number: signal.Signals) -> bool:
         if self.has_exited():
@@ -123,10 +124,9 @@ class Slot:
         return True
 
     def wait_for_the_terminated(self) -> None:
-        while self._terminated:
-            life = self._terminated.pop()
+        for life, asked_at in self._terminated.items():
             try:
-                if status := self._lives[life].wait(PATIENCE):
+                if status := self._lives[life].wait(asked_at + PATIENCE - time.monotonic()):
                     self._complain(life, f"answered SIGTERM with status {status}")
             except subprocess.TimeoutExpired:
                 self._complain(life, f"was still there {PATIENCE} s after SIGTERM")

@@ -38,6 +38,12 @@ class Order:
         self.offer.promises.append(Promise(ticket := self.ticket(), **terms))
         return ticket
 
+    def promise_fallible(self, failing: float, **terms: Any) -> tuple[str, int]:
+        """A ticket, and how often to fail: for good in the share `failing`, once in as many."""
+        failures = 2 if self.chance(failing) else int(self.chance(failing))
+        fate = "fails" if failures == 2 else "succeeds"
+        return self.promise(fate=fate, attempt=min(failures + 1, 2), **terms), failures
+
     def plain(
         self,
         *,
@@ -46,10 +52,8 @@ class Order:
         using: dict[str, Any] | None = None,
         **terms: Any,
     ) -> Call:
-        """A sync or async job. The share `failing` fail for good, and as many again just once."""
-        failures = 2 if self.chance(failing) else int(self.chance(failing))
-        fate = "fails" if failures == 2 else "succeeds"
-        ticket = self.promise(fate=fate, attempt=min(failures + 1, 2), **terms)
+        """A sync or async job."""
+        ticket, failures = self.promise_fallible(failing, **terms)
         task = work if self.chance(0.5) else async_work
         return (task.using(**using) if using else task).bind(ticket, seconds, failures)
 

@@ -82,6 +82,13 @@ class Saw(Entry):
     counts: tuple[str, int, int, int, int]
 
 
+class Stepped(Entry):
+    """What a job's step gave a run, whether just made or stored earlier."""
+
+    job_id: int
+    value: str
+
+
 class Fault(Entry):
     """It struck its target, a slot or the database, from `since` until `at`."""
 
@@ -120,9 +127,10 @@ class Calm(Entry):
     """The last fault is over."""
 
 
-AnyEntry = (
-    Offer | Answer | Began | Ended | Saw | Fault | Stalled | Signalled | Misbehaved | Paused | Calm
-)
+_FromProducers = Offer | Answer
+_FromWorkers = Began | Ended | Saw | Stepped | Stalled
+_FromDirector = Fault | Signalled | Misbehaved | Paused | Calm
+AnyEntry = _FromProducers | _FromWorkers | _FromDirector
 
 
 class Record:

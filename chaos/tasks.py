@@ -11,8 +11,8 @@ from types import TracebackType
 from typing import Any, Self
 
 from chaos import pulse, record, shop
-from chaos.record import Began, Ended, Saw, note
-from onward import App, Debounce, Limit, Rate, Retry, current_job
+from chaos.record import Began, Ended, Saw, Stepped, note
+from onward import App, Debounce, Limit, Rate, Retry, Snooze, current_job
 
 app = App()
 app.on("worker_started")(lambda event: pulse.announce())
@@ -66,13 +66,17 @@ def _fail_at_first(failures: int) -> None:
         raise Planned
 
 
-@app.task(retry=TWICE)
-def work(ticket: str, seconds: float = 0, failures: int = 0) -> str:
-    with Witness() as run:
+def _take(seconds: float, failures: int = 0, **holds: Any) -> str:
+    with Witness(**holds) as run:
         if seconds:
             time.sleep(seconds)
         _fail_at_first(failures)
         return run.name
+
+
+@app.task(retry=TWICE)
+def work(ticket: str, seconds: float = 0, failures: int = 0) -> str:
+    return _take(seconds, failures)
 
 
 @app.task(retry=TWICE)
@@ -84,9 +88,11 @@ async def async_work(ticket: str, seconds: float = 0, failures: int = 0) -> str:
         return run.name
 
 
-def _take(seconds: float, **holds: Any) -> str:
-    with Witness(**holds) as run:
-        time.sleep(seconds)
+@app.task
+def snooze(ticket: str, until: float) -> str:
+    with Witness() as run:
+        if time.time() < until:
+            raise Snooze(0.2)
         return run.name
 
 
@@ -114,6 +120,7 @@ def charge(ticket: str, seconds: float) -> str:
 def backfill(ticket: str, items: int, seconds_each: float) -> str:
     job = current_job()
     with Witness() as run, closing(shop.connect(_url())) as connection:
+        note(Stepped(job.id, job.step("plan", lambda: run.name)))
         cursor = job.cursor("items", start=0)
         for item in range(cursor.value, items):
             time.sleep(seconds_each)
@@ -156,10 +163,12 @@ def callback(ticket: str) -> str:
 
 @app.task(
     queue="limited",
+    retry=TWICE,
     limit=[Limit(PER_USER, key="user:{user}"), Limit(PER_SURVEY, key="survey:{survey}")],
 )
-def respond(ticket: str, user: int, survey: int, seconds: float) -> str:
-    return _take(seconds, limits={f"user:{user}": PER_USER, f"survey:{survey}": PER_SURVEY})
+def respond(ticket: str, user: int, survey: int, seconds: float, failures: int) -> str:
+    limits = {f"user:{user}": PER_USER, f"survey:{survey}": PER_SURVEY}
+    return _take(seconds, failures, limits=limits)
 
 
 @app.task(queue="mail", rate=Rate(MAILS, per=MAIL_WINDOW, key="mailer"))

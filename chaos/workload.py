@@ -36,6 +36,10 @@ def delayed(order: Order) -> None:
     _enqueue(order, order.plain(failing=0.1, using=using, not_before=time.time() + delay))
 
 
+def snoozing(order: Order) -> None:
+    _enqueue(order, tasks.snooze.bind(order.promise(attempt=1), time.time() + 1))
+
+
 def slow(order: Order) -> None:
     _enqueue(order, tasks.linger.bind(order.promise(attempt=1), order.random.uniform(1, 2.5)))
 
@@ -54,14 +58,15 @@ def self_completing(order: Order) -> None:
 
 
 def limited(order: Order) -> None:
+    """Failures and cancellations must pass a slot on, as successes do."""
     pick = order.random
-    calls = [
-        tasks.respond.bind(
-            order.promise(attempt=1), pick.randrange(12), pick.randrange(4), pick.uniform(0, 0.15)
-        )
-        for _ in range(10)
-    ]
-    _enqueue(order, *calls)
+    calls = {}
+    for _ in range(10):
+        ticket, failures = order.promise_fallible(0.05)
+        user, survey, seconds = pick.randrange(12), pick.randrange(4), pick.uniform(0, 0.15)
+        calls[ticket] = tasks.respond.bind(ticket, user, survey, seconds, failures)
+    if (jobs := _enqueue(order, *calls.values())) and order.chance(0.5):
+        _cancel(order, *pick.choice(list(zip(calls, jobs, strict=True))))
 
 
 def rated(order: Order) -> None:
@@ -178,6 +183,7 @@ def _whole_batch(
 _EACH_SECOND = {
     rolled_back: 1,
     delayed: 3,
+    snoozing: 1,
     slow: 3,
     at_most_once: 2,
     resumable: 1.5,

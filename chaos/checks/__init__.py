@@ -15,6 +15,7 @@ CHECKS: list[Callable[[Evidence], Iterator[str]]] = [
     ownership.no_stale_write_accepted,
     ownership.runs_do_not_overlap,
     ownership.no_rerun_without_cause,
+    ownership.steps_keep_their_results,
     ownership.effects_happen_once,
     batches.counts_add_up,
     batches.right_callbacks_once,

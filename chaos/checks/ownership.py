@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import combinations, pairwise
 
 from chaos.evidence import Evidence
+from chaos.record import Stepped
 
 
 def no_stale_write_accepted(evidence: Evidence) -> Iterator[str]:
@@ -42,6 +43,15 @@ def no_rerun_without_cause(evidence: Evidence) -> Iterator[str]:
                 and not any(evidence.is_excused(run, later.began) for run in (earlier, later))
             ):
                 yield f"{later} repeats {earlier}, whose worker was alive and in touch"
+
+
+def steps_keep_their_results(evidence: Evidence) -> Iterator[str]:
+    values = defaultdict(set)
+    for step in evidence.all(Stepped):
+        values[step.job_id].add(step.value)
+    for job_id, given in values.items():
+        if len(given) > 1:
+            yield f"the step of job {job_id} has had the results {sorted(given)}"
 
 
 def effects_happen_once(evidence: Evidence) -> Iterator[str]:

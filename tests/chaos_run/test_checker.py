@@ -3,7 +3,7 @@
 import pytest
 
 from chaos import checks, record, report
-from chaos.record import Calm, Misbehaved, Paused, Promise, Record, Signalled, Stalled
+from chaos.record import Calm, Misbehaved, Paused, Promise, Record, Signalled, Stalled, Stepped
 from chaos.settings import Settings
 from tests.chaos_run.story import Story
 
@@ -134,6 +134,11 @@ def a_job_is_taken_before_its_worker_is_killed(story):
 def a_finished_job_is_run_again(story):
     story.fault("drop_reply", "worker1", 2, 2.1)
     story.run(story.job("twice", 3, 4), 1, 2, "worker1.0")
+
+
+@breaks("steps_keep_their_results")
+def a_stored_step_runs_again(story):
+    story.entries += [Stepped(1, "first result"), Stepped(1, "second result")]
 
 
 @breaks("effects_happen_once")
