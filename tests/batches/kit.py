@@ -63,7 +63,7 @@ class Kit:
         return sql(self.url, f"SELECT count(*) FROM {table}")[0][0]
 
     def leftovers(self):
-        tables = "jobs", "history", "batches", "links", "checkpoints"
+        tables = "jobs", "history", "batches", "links", "checkpoints", "payloads"
         return {table: count for table in tables if (count := self.rows(f"onward_{table}"))}
 
     def together(self, *actions):

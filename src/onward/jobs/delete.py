@@ -7,7 +7,7 @@ from onward.database.sql import Sql
 from onward.database.transaction import Transaction
 from onward.errors import JobRunning
 from onward.events import JobEvent
-from onward.jobs import batches, dependencies, ending, live, queries
+from onward.jobs import batches, dependencies, ending, live, payloads, queries
 from onward.jobs.home import home
 from onward.jobs.queries import Filter
 from onward.jobs.records import JobRecord, State
@@ -16,7 +16,7 @@ CHUNK = 2_000
 
 LOCK_FINISHED = Sql("SELECT id FROM onward_history WHERE id IN ids(:ids) ORDER BY id {lock}")
 PURGE = Sql("""
-    DELETE FROM onward_history WHERE id IN ids(:ids) RETURNING id, watched, checkpointed
+    DELETE FROM onward_history WHERE id IN ids(:ids) RETURNING id, watched, checkpointed, args = ''
 """)
 PURGE_CHECKPOINTS = Sql("DELETE FROM onward_checkpoints WHERE job_id IN ids(:ids)")
 PURGE_LINKS = Sql("DELETE FROM onward_links WHERE waiter_id IN ids(:ids) AND kind <> 'guest'")
@@ -93,9 +93,11 @@ def purge(tx: Transaction, job_ids: Collection[int]) -> int:
         jobs = sorted(queries.get_many(tx, job_ids), key=lambda job: job.id)
     rows = tx.execute(PURGE, {"ids": list(job_ids)})
     tx.execute(PURGE_LINKS, {"ids": [row[0] for row in rows]})
-    if checkpointed := [job_id for job_id, _, has_checkpoints in rows if has_checkpoints]:
+    if checkpointed := [job_id for job_id, _, has_checkpoints, _ in rows if has_checkpoints]:
         tx.execute(PURGE_CHECKPOINTS, {"ids": checkpointed})
-    parents = [job_id for job_id, watched, _ in rows if watched]
+    if large := [job_id for job_id, _, _, is_large in rows if is_large]:
+        payloads.remove(tx, large)
+    parents = [job_id for job_id, watched, _, _ in rows if watched]
     ending.cancel_waiting(tx, dependencies.descendants(tx, "job", parents))
     if jobs:
         hooks.on_deleted(tx, jobs)

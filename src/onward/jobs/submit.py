@@ -6,7 +6,7 @@ from typing import Any
 
 from onward.database.transaction import Transaction
 from onward.errors import InvalidArgument
-from onward.jobs import batches, dependencies, ending, insert, queries
+from onward.jobs import batches, dependencies, ending, insert, payloads, queries
 from onward.jobs.home import home
 from onward.jobs.records import JobRecord
 from onward.tasks.call import Call
@@ -38,6 +38,8 @@ def in_chunks(calls: Iterable[Call]) -> Iterator[list[Call]]:
 
 def is_one_statement(calls: Sequence[Call]) -> bool:
     """Whether, hooks aside, storing these calls writes at most once."""
+    if any(len(call.payload) > payloads.LONGEST_INLINE for call in calls):
+        return False
     if len(calls) == 1:
         return not (calls[0].after or calls[0].debounce_key)
     return not any(call.after or call.debounce_key or call.unique_key for call in calls)
