@@ -57,6 +57,7 @@ from onward.maintenance.retention import Retention
 from onward.tasks.call import Call
 from onward.tasks.policies import Debounce, Limit, Rate, Retry
 from onward.worker.cursor import Cursor
+from onward.worker.logs import JobFilter
 from onward.worker.running_job import RunningJob, current_job
 from onward.worker.steps import Step
 
@@ -97,6 +98,7 @@ __all__ = [
     "JobError",
     "JobEvent",
     "JobFailed",
+    "JobFilter",
     "JobLost",
     "JobNotFound",
     "JobReport",

@@ -1,12 +1,13 @@
 """The App puts the parts together."""
 
 import inspect
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, Unpack, overload
 from zoneinfo import ZoneInfo
 
+from onward.client import from_text
 from onward.client.batch import Batch, BatchBlock, blueprint
 from onward.client.batches import Batches
 from onward.client.core import Client, UrlSource
@@ -124,6 +125,15 @@ class App(Reports):
         app.enqueue_many(welcome.bind(n) for n in ids)
         """
         return enqueue(self._client, list(chunks_of(calls)), connection, after_commit)
+
+    def bind_text(self, task: str, arguments: Mapping[str, str], /, **options: Any) -> Call:
+        """A Call from typed text, as a command line or a form gives it. `options` are `using`'s.
+
+        app.bind_text("welcome", {"user_id": "7"}, delay=60)
+        """
+        name = from_text.task_name(task, self.tasks)
+        args, kwargs = from_text.arguments(self._client.tasks[name].signature, arguments)
+        return self.tasks[name].using(**options).bind(*args, **kwargs)
 
     def batch(
         self,

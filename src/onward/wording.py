@@ -8,7 +8,7 @@ import msgspec
 # Controls, the marks that reorder text, and lone surrogates. Tabs and line feeds are left.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _PASSWORD = re.compile(r"((?:postgres|postgis)[\w+]{0,20}://[^\s:/@]{0,200}:)\S{1,500}(?=@)", re.I)
-_PASSWORD_OPTION = re.compile(r"(postgres[\w+]{0,20}://\S{0,500}?password=)[^\s&'\"]+", re.I)
+_PASSWORD_OPTION = re.compile(r"(postgres[\w+]{0,20}://\S{0,500}?password=)[^\s&'\"\\]+", re.I)
 
 
 def visible(text: str) -> str:

@@ -7,16 +7,16 @@ from typing import Literal
 
 from onward.client.status import Status
 from onward.database.transaction import Transaction
-from onward.jobs import batch_control, vitals
+from onward.jobs import batch_control, relations, vitals
 from onward.jobs.records import State
 from onward.wording import counted, listed, span
 
-MOST_STALLED = 100
+MOST_STALLED = 1_000
 
 
 @dataclass(frozen=True)
 class Finding:
-    #: schema, workers, queues, waiting, batches, transactions or pooler.
+    #: schema, workers, queues, waiting, dependencies, batches, transactions or pooler.
     check: str
     #: A problem keeps jobs from running. A warning deserves a look.
     level: Literal["ok", "warning", "problem"]
@@ -52,6 +52,7 @@ def examine(
         *_workers(status),
         *(list(_queues(status)) or [Finding("queues", "ok", "No ready job lacks a worker.")]),
         _waiting(status, max_wait),
+        _dependencies(tx),
         _batches(tx, stalled_after),
         _transactions(tx, max_transaction),
     ]
@@ -110,17 +111,29 @@ def _waiting(status: Status, max_wait: float) -> Finding:
     return Finding("waiting", "problem", summary, advice)
 
 
+def _dependencies(tx: Transaction) -> Finding:
+    failed = relations.failed_blockers(tx)
+    if not failed:
+        return Finding("dependencies", "ok", "No job was found waiting for a failed one.")
+    names = listed([str(job_id) for job_id in failed])
+    return Finding(
+        "dependencies",
+        "warning",
+        f"Blocked jobs wait for the failed {'job' if len(failed) == 1 else 'jobs'} {names}.",
+        f"Run `onward retry {failed[0]}`, or cancel that job, which cancels what waits for it.",
+    )
+
+
 def _batches(tx: Transaction, stalled_after: float) -> Finding:
     stalled = batch_control.untouched(tx, batch_control.STALLED, stalled_after, MOST_STALLED)
     if not stalled:
         return Finding("batches", "ok", "No batch is stalled.")
-    number = counted(len(stalled), "batch is", "batches are")
     names = listed([str(batch.id) for batch in stalled])
+    subject = f"Batch {names} is" if len(stalled) == 1 else f"Batches {names} are"
     return Finding(
         "batches",
         "warning",
-        f"{'At least ' if len(stalled) == MOST_STALLED else ''}{number} stalled, "
-        f"unsealed and untouched for over {span(stalled_after)}: {names}.",
+        f"{subject} stalled: unsealed, and untouched for over {span(stalled_after)}.",
         f"If nothing is missing, run `onward batches seal {stalled[0].id}`; otherwise cancel it.",
     )
 

@@ -47,7 +47,7 @@ def _counts(name: str, title: str, periods: list[Period], pick: Callable[[Period
         Bar(_height(count, top), f"{_when(period)}: {count} {name}", not count.exact)
         for period, count in zip(periods, counts, strict=True)
     ]
-    caption = f"{name}, by {wording.span(periods[0].seconds)}"
+    caption = f"{name}; a bar is {wording.span(periods[0].seconds)}"
     return Chart(name, title, str(Count.total(counts)), caption, _short(top), _short(top / 2), bars)
 
 
@@ -81,7 +81,8 @@ def _height(value: float, top: float) -> float:
 
 def _round_up(value: int) -> int:
     unit = 10 ** (len(str(int(value))) - 1)
-    return int(next(step * unit for step in (2, 4, 6, 8, 10) if step * unit >= value))
+    tops = (step * unit for step in (2, 3, 4, 6, 8, 10))
+    return int(next(top for top in tops if top >= value and top % 2 == 0))
 
 
 def _short(value: float) -> str:

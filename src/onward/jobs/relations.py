@@ -28,6 +28,12 @@ AWAITED_BY_BATCH = Sql("""
         WHERE waiter_id IN ids(:members) AND kind <> 'guest' AND NOT met LIMIT 1000
     ) AS parents
 """)
+# The oldest are the likeliest to be stuck.
+FIRST_BLOCKED = Sql("SELECT id FROM onward_jobs WHERE state = 'blocked' ORDER BY id LIMIT 500")
+UNMET_PARENTS = Sql("""
+    SELECT kind, parent_id FROM onward_links WHERE waiter_id IN ids(:ids) AND NOT met LIMIT 2000
+""")
+ENDED = Sql("SELECT id, state FROM onward_history WHERE id IN ids(:ids)")
 FIRST_MEMBERS = Sql("SELECT id, state FROM onward_jobs WHERE batch_id = :id ORDER BY id LIMIT 1000")
 PLANNED_CALLBACKS = Sql("""
     SELECT on_success, on_failure, on_finish FROM onward_batches WHERE id = :id
@@ -94,6 +100,13 @@ def awaited_by_batch(tx: Transaction, batch_id: int) -> list[tuple[str, int]]:
     found = tx.execute(AWAITED_BY_BATCH, {"id": batch_id, "members": blocked, "limit": MOST})
     inside = {("job", job_id) for job_id, _ in members}
     return sorted(set(found) - inside)[:MOST]
+
+
+def failed_blockers(tx: Transaction) -> list[int]:
+    """Failed jobs that the oldest blocked ones wait for."""
+    links = tx.execute(UNMET_PARENTS, {"ids": tx.column(FIRST_BLOCKED)})
+    awaited = list({parent_id for kind, parent_id in links if kind == "job"})
+    return sorted(id for id, state in tx.execute(ENDED, {"ids": awaited}) if state == "failed")
 
 
 def planned_callbacks(tx: Transaction, batch_id: int) -> dict[str, str]:

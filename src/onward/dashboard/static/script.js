@@ -103,7 +103,7 @@ addEventListener("DOMContentLoaded", () => {
   theme.addEventListener("click", switchTheme);
   const live = document.getElementById("live");
   if (live) keepLive(live);
-  for (const tab of document.querySelectorAll("nav [aria-current]")) {
+  for (const tab of document.querySelectorAll(".tabs [aria-current]")) {
     tab.parentElement.scrollLeft = tab.offsetLeft - tab.parentElement.clientWidth / 2;
   }
 });

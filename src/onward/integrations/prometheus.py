@@ -1,0 +1,99 @@
+"""Metrics for Prometheus. Needs `pip install 'onward[prometheus]'`.
+
+from onward.integrations.prometheus import instrument
+
+instrument(app)
+"""
+
+import logging
+from collections.abc import Iterator
+from functools import partial
+from weakref import WeakKeyDictionary
+
+from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from onward import App, ConfigurationError, DatabaseError, JobEvent, Status
+
+log = logging.getLogger("onward.prometheus")
+
+BUCKETS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800, 7200)
+OUTCOMES = ("succeeded", "retrying", "failed", "cancelled", "interrupted", "rescued")
+_LABELS = ("queue", "task")
+_instrumented: WeakKeyDictionary[CollectorRegistry, App] = WeakKeyDictionary()
+
+
+def instrument(app: App, registry: CollectorRegistry = REGISTRY, *, gauges: bool = True) -> None:
+    """Count what this process does with jobs and, with `gauges`, report the whole queue too."""
+    if registry in _instrumented:
+        if _instrumented[registry] is app:
+            return
+        raise ConfigurationError("this registry has another app's metrics; pass one for each app")
+    _instrumented[registry] = app
+    counter = partial(Counter, registry=registry)
+    histogram = partial(Histogram, labelnames=_LABELS, registry=registry, buckets=BUCKETS)
+    enqueued = counter("onward_enqueued", "Jobs stored.", _LABELS)
+    outcomes = counter("onward_outcomes", "What became of jobs.", (*_LABELS, "outcome"))
+    ran = histogram("onward_run_seconds", "From the last claim of a job to its end.")
+    waited = histogram("onward_wait_seconds", "From due to the last claim, of jobs that ended.")
+
+    def note(event: JobEvent) -> None:
+        outcomes.labels(event.queue, event.task, event.name.removeprefix("job_")).inc()
+        if event.ran is not None and event.waited is not None:
+            ran.labels(event.queue, event.task).observe(event.ran)
+            waited.labels(event.queue, event.task).observe(event.waited)
+
+    app.on("job_enqueued")(lambda event: enqueued.labels(event.queue, event.task).inc())
+    for outcome in OUTCOMES:
+        app.on(f"job_{outcome}")(note)
+    if gauges:
+        registry.register(QueueCollector(app))
+
+
+class QueueCollector(Collector):
+    """Gauges of the whole queue, read from the database at each scrape."""
+
+    def __init__(self, app: App) -> None:
+        self._app = app
+
+    def describe(self) -> Iterator[GaugeMetricFamily]:
+        """Without this, registering would read the database."""
+        yield _up(False)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        try:
+            status, stalled = self._app.status(), len(self._app.batches.stalled())
+        except DatabaseError as error:
+            log.warning("the queue's gauges are left out of this scrape: %s", error)
+            yield _up(False)
+            return
+        yield _up(True)
+        yield from _by_queue(status)
+        alive = [worker for worker in status.workers if worker.alive]
+        slots = sum(worker.info.concurrency for worker in alive)
+        yield GaugeMetricFamily("onward_workers", "Live worker processes.", len(alive))
+        yield GaugeMetricFamily("onward_worker_slots", "Jobs that they can run at once.", slots)
+        yield GaugeMetricFamily("onward_stalled_batches", "Up to 1,000.", stalled)
+
+
+def _up(up: bool) -> GaugeMetricFamily:
+    return GaugeMetricFamily("onward_up", "Whether the database could be read.", int(up))
+
+
+def _by_queue(status: Status) -> list[GaugeMetricFamily]:
+    by_state = partial(GaugeMetricFamily, labels=["queue", "state"])
+    by_queue = partial(GaugeMetricFamily, labels=["queue"])
+    jobs = by_state("onward_jobs", "Jobs stored now.")
+    exact = by_state("onward_jobs_exact", "0 where onward_jobs is an estimate or a lower bound.")
+    oldest = by_queue("onward_oldest_ready_seconds", "How long the oldest ready job has been due.")
+    paused = by_queue("onward_queue_paused", "1 if the queue is paused.")
+    workers = by_queue("onward_queue_workers", "Live workers that serve the queue.")
+    for queue in status.queues:
+        for state, count in queue.counts.items():
+            jobs.add_metric([queue.name, state.value], int(count))
+            exact.add_metric([queue.name, state.value], int(count.exact))
+        oldest.add_metric([queue.name], queue.waited or 0)
+        paused.add_metric([queue.name], int(queue.paused))
+        workers.add_metric([queue.name], queue.workers)
+    return [jobs, exact, oldest, paused, workers]
