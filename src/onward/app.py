@@ -5,7 +5,6 @@ from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, Unpack, overload
-from zoneinfo import ZoneInfo
 
 from onward.client import from_text
 from onward.client.batch import Batch, BatchBlock, blueprint
@@ -23,7 +22,6 @@ from onward.client.workers import Workers
 from onward.database.bridge import twin
 from onward.errors import ConfigurationError, InvalidArgument
 from onward.maintenance.duties import Policy
-from onward.maintenance.once import Maintainer
 from onward.maintenance.retention import Retention
 from onward.tasks import checks
 from onward.tasks.call import Call
@@ -32,6 +30,9 @@ from onward.tasks.definition import Definition, TaskOptions
 from onward.worker import settings
 
 if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
+
+    from onward.maintenance.once import Maintainer
     from onward.worker.worker import Worker
 
 P = ParamSpec("P")
@@ -108,8 +109,7 @@ class App(Reports):
             return lambda function: self.task(function, **options)
         definition = Definition(function, **options)
         known = self._client.tasks.get(definition.name)
-        # A module that runs as a script and is also imported defines its tasks twice.
-        if known is not None and _source(known.function) != _source(function):
+        if known is not None and not _is_redefinition(known.function, function):
             raise ConfigurationError(
                 f"two tasks are named {definition.name!r}; give one of them another name="
             )
@@ -161,7 +161,7 @@ class App(Reports):
         *,
         cron: str | None = None,
         every: Duration | None = None,
-        tz: str | ZoneInfo = "UTC",
+        tz: "str | ZoneInfo" = "UTC",
         skip_if_running: bool = False,
     ) -> None:
         """Enqueue the call on a timetable, for as long as a worker with this code runs.
@@ -229,7 +229,9 @@ class App(Reports):
         self._maintainer.maintain()
 
     @cached_property
-    def _maintainer(self) -> Maintainer:
+    def _maintainer(self) -> "Maintainer":
+        from onward.maintenance.once import Maintainer
+
         return Maintainer(self._client, self._policy)
 
     def configure(
@@ -246,6 +248,13 @@ class App(Reports):
     aenqueue_many = twin(enqueue_many)
     amigrate = twin(migrate)
     amaintain = twin(maintain)
+
+
+def _is_redefinition(old: Callable[..., Any], new: Callable[..., Any]) -> bool:
+    """A module that runs as a script and is also imported defines its tasks twice."""
+    # Closures from one line of source are different functions all the same.
+    is_closure = "<locals>" in getattr(new, "__qualname__", "")
+    return old is new or (_source(old) == _source(new) and not is_closure)
 
 
 def _source(function: Callable[..., Any]) -> object:

@@ -1,10 +1,11 @@
 """`onward batches`."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 import typer
 
-from onward import Batch, wording
+from onward import Batch, Job, wording
 from onward.cli import output, shapes
 from onward.cli.jobs import Before, Limit
 from onward.cli.output import Tag
@@ -69,7 +70,7 @@ def show(target: Target, batch_id: Id) -> None:
     """Show a batch, with what it waits for and what waits for it."""
     app = target.open()
     report = app.explain(app.batches.get(batch_id))
-    relatives = {
+    relatives: dict[str, tuple[str, Sequence[Job[Any] | Batch]]] = {
         "children": ("Nested batches", report.children),
         "awaits": ("Waits for", report.awaits),
         "callback_jobs": ("Callback jobs", report.callback_jobs),

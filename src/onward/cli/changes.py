@@ -11,7 +11,7 @@ from onward.cli import output, shapes
 from onward.cli.jobs import InBatch, InQueue, InState, OfTask
 from onward.cli.target import Misuse, Target, Yes, command, confirm
 
-Ids = Annotated[list[int] | None, typer.Argument(metavar="[ID]...", help="Or choose by filter.")]
+Ids = Annotated[list[int] | None, typer.Argument(metavar="ID", help="Or choose by filter.")]
 Everything = Annotated[bool, typer.Option("--all", help="With no filter at all.")]
 Outcome = tuple[Job[Any], str]
 
@@ -22,7 +22,7 @@ def enqueue(
     task: Annotated[str, typer.Argument(metavar="TASK", help="Its name, or the end of it.")],
     arguments: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[NAME=VALUE]...", help="Read as the parameter's type, or as JSON."),
+        typer.Argument(metavar="NAME=VALUE", help="Read as the parameter's type, or as JSON."),
     ] = None,
     queue: Annotated[str | None, typer.Option(metavar="NAME", help="Not its usual one.")] = None,
     priority: Annotated[int | None, typer.Option(metavar="N", help="Larger runs sooner.")] = None,

@@ -28,7 +28,7 @@ def extra(name: str) -> Iterator[None]:
 def dashboard(
     target: Target,
     name: Annotated[
-        str | None, typer.Argument(metavar="[APP]", help="The app, as module:name.")
+        str | None, typer.Argument(metavar="APP", help="The app, as module:name.")
     ] = None,
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a password.")

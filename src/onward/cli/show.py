@@ -44,7 +44,7 @@ def show(target: Target, job_id: Annotated[int, typer.Argument(metavar="ID")]) -
         output.line(f"To run it again: onward retry {job.id}")
 
 
-def _facts(report: JobReport) -> list[list[object]]:
+def _facts(report: JobReport) -> list[Sequence[object]]:
     job, worker = report.job, report.worker
     owner = job.worker_id and str(job.worker_id)
     if worker is not None:
@@ -68,7 +68,7 @@ def _facts(report: JobReport) -> list[list[object]]:
         ["batch", job.batch_id],
         ["callback of batch", job.reports_on],
         ["unique key", job.unique_key],
-        *([name, output.stamp(moment)] for name, moment in moments.items() if moment),
+        *([name, moment and output.stamp(moment)] for name, moment in moments.items()),
     ]
 
 

@@ -16,7 +16,7 @@ def worker(
     context: typer.Context,
     app: Annotated[
         str | None,
-        typer.Argument(help="The app, as module:name. Default: ONWARD_APP.", metavar="[APP]"),
+        typer.Argument(help="The app, as module:name. Default: ONWARD_APP.", metavar="APP"),
     ] = None,
     queues: Annotated[
         list[str] | None, typer.Option(help="Queues to serve, with commas between. Default: all.")

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
-from statistics import fmean
 
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
@@ -91,5 +90,5 @@ def _series(
         for start, waits in busy.items():
             counts[start] = sampling.estimate(max(len(waits) * stride, CAP))
             if len(waits) >= sampling.FEWEST_HITS:
-                waited[start] = fmean(waits)
+                waited[start] = sum(waits) / len(waits)
     return counts, waited

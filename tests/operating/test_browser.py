@@ -1,0 +1,169 @@
+"""The dashboard in a real browser."""
+
+import shutil
+import socket
+import threading
+
+import pytest
+import uvicorn
+from playwright.sync_api import expect, sync_playwright
+
+from onward import Retry
+from onward.dashboard import Dashboard, loopback_only
+from tests.conftest import need
+from tests.support import drain, sql
+
+MARKUP = "<img src=x onerror=alert(1)>\"'><script>alert(2)</script>"
+sqlite_only = pytest.mark.parametrize("url", ["sqlite"], indirect=True)
+expect.set_options(timeout=70_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium")
+    need(program, "chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser, app):
+    """Fails the test if the page logs an error, as for a breach of its content security policy."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    config = uvicorn.Config(Dashboard(app, authorize=loopback_only), log_config=None, ws="none")
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=[[listener]])
+    thread.start()
+    page = browser.new_page(base_url=f"http://127.0.0.1:{listener.getsockname()[1]}")
+    complaints = []
+    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(error))
+    page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
+    yield page
+    page.context.close()
+    server.should_exit = True
+    thread.join()
+    assert complaints == []
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def go(page, name):
+    page.get_by_role("navigation", name="Sections").get_by_role("link", name=name).click()
+
+
+def test_a_failed_job_is_found_read_retried_and_seen_to_succeed(app, page):
+    mended = False
+
+    @app.task(name="shop.charge", retry=Retry(1))
+    def charge(order: int) -> str:
+        if not mended:
+            raise ConnectionError("the gateway is down")
+        return "paid"
+
+    charge.enqueue(7)
+    drain(app)
+    page.goto("/")
+    page.get_by_role("link", name="Failed 1").click()
+    page.get_by_role("link", name="shop.charge").click()
+    expect(page.locator(".timeline pre")).to_contain_text('raise ConnectionError("the gateway is')
+    mended = True
+    press(page, "Retry")
+    expect(page.locator("h1")).to_contain_text("ready")
+    drain(app)
+
+    expect(page.locator("h1")).to_contain_text("succeeded")
+    expect(page.get_by_text('"paid"')).to_be_visible()
+    expect(page.locator(".timeline pre")).to_be_visible()
+
+
+def test_a_stalled_batch_is_sealed(app, url, page, noop):
+    batch = app.batches.open(name="import", on_success=noop.bind("done"))
+    batch.add(noop.bind())
+    drain(app)
+    sql(url, "UPDATE onward_batches SET touched_at = touched_at - 600")
+    page.goto("/")
+    page.get_by_role("link", name="is stalled").click()
+    page.get_by_role("link", name="import").click()
+    press(page, "Seal")
+    expect(page.locator("h1")).to_have_text(f"Seal batch {batch.id}?")
+    assert batch.refresh().state == "open"
+    press(page, "Seal batch")
+
+    expect(page.locator("h1")).to_contain_text("succeeded")
+    assert app.jobs.list(state="ready")[0].args == {"value": "done"}
+
+
+def test_a_queue_is_paused_and_resumed(app, page, noop):
+    job = noop.using(queue="mail").enqueue()
+    page.goto("/queues")
+    press(page, "Pause mail")
+    expect(page.get_by_role("status")).to_have_text("The queue mail is paused.")
+    drain(app)
+    assert job.refresh().state == "ready"
+    press(page, "Resume mail")
+    expect(page.get_by_role("status")).to_have_text("The queue mail is resumed.")
+    drain(app)
+    assert job.refresh().state == "succeeded"
+
+
+def test_markup_in_arguments_errors_and_names_stays_text(app, page, broken):
+    app.schedules.add(MARKUP, broken.bind(MARKUP), every=3600)
+    job = app.batches.open(name=MARKUP).add(broken.using(queue=MARKUP).bind(MARKUP))
+    drain(app)
+
+    def shows_only_text():
+        expect(page.locator("main")).to_contain_text(MARKUP)
+        assert page.locator("main img, main script").count() == 0
+
+    with app.worker(instance_id=MARKUP):
+        for path in "", "jobs", f"jobs/{job.id}", "batches", "batches/1", "workers", "schedules":
+            page.goto(f"/{path}")
+            shows_only_text()
+    go(page, "Failures")
+    shows_only_text()
+    page.locator("td button").click()
+    press(page, "Retry all")
+    expect(page.get_by_role("status")).to_have_text("Retried 1 job.")
+    go(page, "Queues")
+    press(page, f"Pause {MARKUP}")
+    expect(page.get_by_role("status")).to_contain_text(MARKUP)
+    shows_only_text()
+    assert app.queues.paused() == [MARKUP]
+
+
+@sqlite_only
+def test_the_keyboard_is_enough_and_updates_keep_what_is_typed(app, page, noop):
+    noop.enqueue("haystack")
+    page.goto("/")
+    page.keyboard.type("gj")
+    page.wait_for_url("**/jobs")
+    page.keyboard.type("/needle")
+    wanted = noop.enqueue("needle")
+    expect(page.locator("tbody tr")).to_have_count(2)
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/jobs?q=needle*")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    for _ in range(40):
+        page.keyboard.press("Tab")
+        if page.locator("tbody a:focus").count():
+            break
+    page.keyboard.press("Enter")
+    page.wait_for_url(f"**/jobs/{wanted.id}")
+
+
+@sqlite_only
+def test_a_phone_needs_no_sideways_scrolling_and_the_theme_is_kept(app, page, broken):
+    job = app.batches.open().add(broken.using(queue="q" * 200).bind("x" * 500))
+    drain(app)
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.emulate_media(color_scheme="dark")
+    for path in "", "queues", "jobs", f"jobs/{job.id}", "failures", "batches", "batches/1":
+        page.goto(f"/{path}")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+    expect(page.locator("body")).to_have_css("background-color", "rgb(14, 16, 21)")
+    press(page, "Switch between light and dark")
+    page.reload()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(246, 247, 249)")

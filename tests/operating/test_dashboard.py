@@ -1,0 +1,195 @@
+"""The dashboard's pages and guards, without a browser."""
+
+import re
+from contextlib import closing
+
+import httpx
+import pytest
+from starlette.applications import Starlette
+from starlette.routing import Mount
+from starlette.testclient import TestClient
+
+from onward import App, ConfigurationError, Hooks
+from onward.dashboard import Dashboard, actions, loopback_only
+from rig import wait_until
+from tests.support import drain
+
+SECTIONS = ["/", "/queues", "/jobs", "/failures", "/batches", "/workers", "/schedules"]
+sqlite_only = pytest.mark.parametrize("url", ["sqlite"], indirect=True)
+
+
+def visitor(served, address="127.0.0.1"):
+    return TestClient(served, "http://localhost", client=(address, 50000))
+
+
+def local(app, **options):
+    return visitor(Dashboard(app, authorize=loopback_only, **options))
+
+
+def submit(client, path, root="", headers=None, **fields):
+    client.get(f"{root}/workers")
+    form = {"csrf": client.cookies["onward_csrf"], **fields}
+    return client.post(root + path, data=form, headers=headers)
+
+
+def test_every_page_of_an_empty_queue_says_what_to_do(app):
+    client = local(app)
+    for path in SECTIONS:
+        page = client.get(path)
+        assert page.status_code == 200 and 'class="empty"' in page.text, path
+
+
+def test_every_link_works_under_a_prefix_and_none_leaves_it(app, noop, broken):
+    app.schedules.add("nightly", noop.bind(), every=3600)
+    with app.batch(name="import", on_finish=noop.bind()) as batch:
+        batch.add([noop.bind(), broken.bind()])
+    noop.using(after=app.batches.open()).enqueue()
+    drain(app)
+    client = visitor(Starlette(routes=[Mount("/ops/a b", Dashboard(app, password="pw"))]))
+    client.auth = ("", "pw")
+
+    seen, ahead = set(), {"/ops/a%20b/"}
+    while ahead:
+        seen.add(link := ahead.pop())
+        page = client.get(link)
+        assert page.status_code == 200, link
+        assert "default-src 'none'" in page.headers["content-security-policy"]
+        targets = re.findall(r'(href|src|action)="([^#"][^"]*)"', page.text)
+        assert all(target.startswith("/ops/a%20b/") for _, target in targets)
+        ahead |= {t for kind, t in targets if kind != "action" and "&" not in t} - seen
+
+    assert {"/ops/a%20b/batches/1", "/ops/a%20b/jobs/2", "/ops/a%20b/static/style.css"} <= seen
+    assert submit(client, "/jobs/2/retry", "/ops/a%20b").url.path == "/ops/a b/jobs/2"
+    assert client.get("/ops/a%20b").status_code == 200
+
+
+@pytest.mark.parametrize("options", [{}, {"password": ""}, {"authorize": True}])
+def test_a_dashboard_cannot_be_made_unguarded(options):
+    with pytest.raises(ConfigurationError):
+        Dashboard(App(), **options)
+
+
+@sqlite_only
+def test_the_password_guards_every_path(app):
+    client = visitor(Dashboard(app, password="sésame:1"))
+    for path in [*SECTIONS, "/static/style.css", "/nowhere"]:
+        assert client.get(path).status_code == 401
+    assert client.post("/queues/pause").status_code == 401
+    assert client.get("/", auth=("me", "sésame")).status_code == 401
+    assert client.get("/", headers={"authorization": "Basic !"}).status_code == 401
+    assert client.get("/", auth=("me", "sésame:1")).status_code == 200
+
+
+@sqlite_only
+def test_authorize_may_be_sync_or_async_or_return_an_awaitable(app):
+    def plain(request):
+        return request.headers.get("x-role") == "staff"
+
+    async def awaited(request):
+        return plain(request)
+
+    for authorize in plain, awaited, lambda request: awaited(request):
+        client = visitor(Dashboard(app, authorize=authorize))
+        assert client.get("/").status_code == 403
+        assert client.get("/", headers={"x-role": "staff"}).status_code == 200
+
+
+@sqlite_only
+def test_loopback_only_refuses_other_addresses_and_proxies(app):
+    served = Dashboard(app, authorize=loopback_only)
+    assert visitor(served, "192.0.2.1").get("/").status_code == 403
+    assert visitor(served).get("/", headers={"x-forwarded-for": "127.0.0.1"}).status_code == 403
+
+
+@sqlite_only
+def test_only_known_host_names_are_answered(app):
+    client = local(app, allowed_hosts=["Jobs.example.com", ".example.org"])
+    known = ["localhost:81", "127.0.0.1", "[::1]:81", "jobs.example.com:443", "a.example.org"]
+    unknown = ["example.com", "localhost.example.net", "notexample.org", "x@localhost", ""]
+    for host in known + unknown:
+        code = client.get("/workers", headers={"host": host}).status_code
+        assert code == (200 if host in known else 400), host
+
+
+@sqlite_only
+def test_a_change_needs_a_post_from_the_dashboards_own_form(app):
+    client = local(app)
+    assert client.get("/queues/pause?name=mail").status_code == 405
+    assert client.post("/queues/pause", data={"name": "mail"}).status_code == 403
+    assert submit(client, "/queues/pause", name="mail", csrf="0" * 32).status_code == 403
+    for headers in {"origin": "http://localhost:81"}, {"sec-fetch-site": "same-site"}:
+        assert submit(client, "/queues/pause", headers=headers, name="mail").status_code == 403
+    assert app.queues.paused() == []
+    submit(client, "/queues/pause", headers={"origin": "http://localhost"}, name="mail")
+    assert app.queues.paused() == ["mail"]
+
+
+@sqlite_only
+def test_read_only_shows_no_button_and_refuses_every_change(app, noop):
+    job, client = noop.enqueue(), local(app, read_only=True)
+    for path in [*SECTIONS, f"/jobs/{job.id}"]:
+        assert 'method="post"' not in client.get(path).text
+    for path in actions.ROUTES:
+        path = path.replace("{id:int}", str(job.id))
+        assert submit(client, path, confirmed="yes", state="ready", name="x").status_code == 403
+    assert job.refresh().state == "ready"
+
+
+def test_bulk_changes_ask_first_and_keep_to_their_filter(app, broken):
+    client = local(app)
+    disk, stock, mail = [
+        broken.enqueue("disk"),
+        broken.enqueue(),
+        broken.using(queue="m").enqueue(),
+    ]
+    drain(app)
+
+    assert "Delete every job" in submit(client, "/jobs/delete", state="failed").text
+    assert submit(client, "/jobs/delete", confirmed="yes").status_code == 400
+    assert submit(client, "/jobs/delete", confirmed="y", state="failed", batch=1).status_code == 400
+    done = submit(client, "/jobs/retry", confirmed="y", state="failed", error="ValueError: disk")
+    assert "Retried 1 job." in done.text
+    submit(client, "/jobs/delete", confirmed="y", state="failed", queue=mail.queue)
+    assert {job.id: job.state for job in app.jobs.list()} == {disk.id: "ready", stock.id: "failed"}
+
+
+@sqlite_only
+def test_bad_requests_and_refusing_hooks_get_a_page_that_says_why(url):
+    class Keep(Hooks):
+        def delete(self, tx, request, call_next):
+            raise PermissionError("kept for the audit")
+
+    with closing(App(url, hooks=[Keep()])) as app:
+        job, client = app.task(name="noop")(lambda: None).enqueue(), local(app)
+        assert "kept for the audit" in submit(client, f"/jobs/{job.id}/delete", confirmed="y").text
+        for path in "/jobs/99", f"/jobs/{'9' * 30}", "/batches/99", "/nowhere", "/static/../x":
+            assert client.get(path).status_code == 404, path
+        for query in "state=x", "before=x", "batch=1.5", "q=a%00b", f"task={'x' * 999}":
+            assert client.get(f"/jobs?{query}").status_code == 400, query
+        assert client.get("/?range=1y").status_code == 400
+
+
+def test_no_page_shows_the_database_password(postgres_url):
+    url = postgres_url.replace("postgres@", "postgres:hunter2@")
+    for address, code in (url, 200), (f"{url}_typo", 503):
+        with closing(App(address)) as app:
+            if code == 200:
+                app.task(name="copy")(lambda dsn: None).enqueue(url)
+            for path in [*SECTIONS, "/jobs/1"]:
+                page = local(app).get(path)
+                assert page.status_code == code and "hunter2" not in page.text
+
+
+def test_the_command_serves_loopback_and_wants_a_password_for_more(make_project, sqlite_url, run):
+    for options in ["--host", "0.0.0.0"], ["--allow-host", "example.com"]:
+        answer = run("dashboard", "--url", sqlite_url, *options)
+        assert answer.code == 2 and "needs a password" in answer.err
+
+    project = make_project(sqlite_url)
+    project.write("")
+    process = project.start("-m", "onward", "dashboard", "shop:app", "--port", 0)
+    address = wait_until(lambda: re.search(r"http://127.0.0.1:(\d+)\n", process.output()), 60)
+    page = httpx.get(address[0].strip(), timeout=60, trust_env=False)
+    assert "No worker is running" in page.text
+    taken = run("dashboard", "--url", sqlite_url, "--port", address[1])
+    assert taken.code == 1 and "cannot listen" in taken.err
