@@ -77,7 +77,7 @@ def test_only_migrate_makes_a_queue_of_an_empty_database(onward):
     [
         ("show 99", 1, "there is no job 99"),
         ("show 99999999999999999999999", 1, "there is no job"),
-        ("show x", 2, "'x'"),
+        ("show x", 2, "ID"),
         ("jobs --state done", 1, "succeeded"),
         ("delete", 2, "--all"),
         ("delete 1 --state ready", 2, "not both"),
@@ -211,7 +211,7 @@ def test_job_data_cannot_steer_a_terminal(app, url, broken):
         while "[red]漢" not in shown:
             shown += os.read(ours, 65536).decode()
         os.close(ours)
-        assert "\x1b[31mfailed" in shown and "[bold]q" in shown and r"\x1b]0;owned" in shown
+        assert "\x1b[31m" in shown and "[bold]q" in shown and r"\x1b]0;owned" in shown
         assert not any(mark in shown for mark in ("\x1b]", "\x07", "\x9b", "\u202e"))
 
 

@@ -9,12 +9,13 @@ from onward.database.sql import Sql
 from onward.database.transaction import Transaction
 from onward.errors import JobNotFound
 from onward.events import JobEvent, JobEventName
+from onward.jobs import payloads
 from onward.jobs.home import home
 from onward.jobs.records import JobRecord, State, read_errors
 
 # Removing a batch detaches its jobs without writing to each of them.
-_SHARED = """
-    id, task, queue, state, priority, args, created_at, run_at, token,
+_SHARED = f"""
+    id, task, queue, state, priority, {payloads.args_of("job")}, created_at, run_at, token,
     (SELECT batch.id FROM onward_batches AS batch WHERE batch.id = job.batch_id),
     reports_on, unique_key, meta, attempt, started_at, worker_id, progress, errors
 """

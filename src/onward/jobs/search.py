@@ -6,7 +6,7 @@ from functools import cache
 
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
-from onward.jobs import queries
+from onward.jobs import payloads, queries
 from onward.jobs.queries import Filter
 from onward.jobs.records import JobRecord, State
 from onward.tasks import checks
@@ -17,9 +17,15 @@ TEXT_STEPS = (1_000, 9_000)
 #: A state with no more jobs than this is read whole, through its own index.
 FEW = 5_000
 
-_HAS_TEXT = " OR ".join(
-    f"lower({column}) LIKE lower(:pattern) ESCAPE '!'" for column in ("task", "args", "errors")
+#: Text is looked for in this much of the arguments.
+TEXT_LENGTH = 4_000
+
+_TEXTS = (
+    "task",
+    f"substr({payloads.args_of('job')}, 1, {TEXT_LENGTH})",
+    "errors",
 )
+_HAS_TEXT = " OR ".join(f"lower({text}) LIKE lower(:pattern) ESCAPE '!'" for text in _TEXTS)
 _READY = "SELECT id FROM onward_jobs WHERE state = 'ready' AND line IS NULL"
 _IN_LINE = Sql("SELECT id FROM onward_jobs WHERE line IS NOT NULL ORDER BY line LIMIT :limit")
 _READY_IN_QUEUE = Sql(f"{_READY} AND queue = :queue ORDER BY -priority DESC, id DESC LIMIT :limit")
