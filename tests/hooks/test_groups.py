@@ -82,6 +82,23 @@ def test_claim_hook_gives_back_the_jobs_that_it_leaves_out(make_kit):
     assert [(job.refresh().attempt, job.errors) for job in jobs[1::2]] == [(0, [])] * 3
 
 
+def test_claim_hook_gets_whole_jobs_that_outlive_it(make_kit):
+    seen, kept = [], []
+
+    def looking(tx, request, call_next):
+        jobs = call_next()
+        seen.extend((job.state, job.attempt, job.args) for job in jobs if job.id == 1)
+        kept.extend(jobs)
+        return jobs
+
+    kit = make_kit(hooks=[hook(claim=looking)])
+    for n in 2, 3:
+        kit.work.enqueue(n)
+        drain(kit.app)
+    assert seen == [("running", 1, {"n": 2})]
+    assert [(job.task, job.result(0)) for job in kept] == [("work", 4), ("work", 9)]
+
+
 def test_claim_hook_cannot_hand_over_a_job_that_was_not_claimed(kit, make_kit, caplog):
     job = kit.work.enqueue()
     hooked = make_kit(hooks=[hook(claim=lambda tx, request, call_next: [job])])

@@ -3,14 +3,18 @@
 import inspect
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
 
+from onward.client.claimed_jobs import ClaimedJob, Group
 from onward.client.hook_transaction import HookTransaction as HookTransaction
 from onward.client.job import Job
 from onward.database.transaction import Transaction
 from onward.errors import ConfigurationError, HookError
+from onward.jobs import queries
+from onward.jobs.claim import Claimed
 from onward.jobs.records import JobRecord, State
 from onward.tasks.call import Call
 
@@ -164,25 +168,34 @@ class Chain:
         return [job._stored for job in jobs]
 
     def claim(
-        self, tx: Transaction, request: ClaimRequest, standard: Callable[[], list[JobRecord]]
+        self,
+        tx: Transaction,
+        request: ClaimRequest,
+        standard: Callable[[], Sequence[Claimed | JobRecord]],
     ) -> set[int]:
         """Returns the ids that the hooks let through."""
-        claimed: set[int] = set()
+        client, claimed = tx.owner, list[Job[Any]]()
+        within: Transaction | None = tx
+
+        def read(ids: Sequence[int]) -> list[JobRecord]:
+            work = partial(queries.get_many, job_ids=ids)
+            return work(within) if within else client.read("get jobs", work)
 
         def take() -> list[Job[Any]]:
-            records = standard()
-            claimed.update(record.id for record in records)
-            return list(map(self._as_job, records))
+            ids = [job.id for job in standard()]
+            group = Group(ids, read)
+            claimed.extend([ClaimedJob(client, job_id, group) for job_id in ids])
+            return claimed.copy()
 
-        jobs = self._run(
-            "claim",
-            tx,
-            request,
-            take,
-            lambda jobs: _are_jobs(jobs) and claimed.issuperset(job.id for job in jobs),
-            "a list of jobs that call_next() claimed",
-        )
-        return {job.id for job in jobs}
+        def is_valid(jobs: Any) -> bool:
+            # The comparison is quick, since it stops at identity.
+            return jobs == claimed or (_are_jobs(jobs) and set(jobs) <= set(claimed))
+
+        try:
+            expected = "a list of jobs that call_next() claimed"
+            return {job.id for job in self._run("claim", tx, request, take, is_valid, expected)}
+        finally:
+            within = None
 
     def around_ids(
         self, name: str, tx: Transaction, job_ids: list[int], standard: Callable[[], None]
