@@ -4,6 +4,7 @@ import enum
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 from uuid import UUID, uuid4
@@ -55,11 +56,15 @@ class Call:
 class Customer(pydantic.BaseModel):
     name: str = pydantic.Field(alias="fullName")
     since: datetime
-    credit: Decimal
+    credit: Decimal = pydantic.Field(serialization_alias="Credit")
 
 
 class Supplier(pydantic.BaseModel):
     number: int
+
+    @cached_property
+    def label(self):
+        return f"supplier {self.number}"
 
 
 class Login(pydantic.BaseModel):

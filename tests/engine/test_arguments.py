@@ -15,6 +15,7 @@ import msgspec
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from typing_extensions import TypeAliasType
 
 from onward import App, InvalidArgument, JobFailed, Retry, current_job
 from tests.engine.shapes import (
@@ -60,7 +61,9 @@ SURVIVORS = [
     (dict[int, UUID], {1: uuid4()}),
     (dict[Path, int], {Path("a"): 1}),
     (frozenset[Path], frozenset({Path("a"), Path("b")})),
-    (Iterable[UUID], [uuid4()]),
+    (set[frozenset[int | str]], {frozenset({1, "a"}), frozenset({2})}),
+    (Iterable[UUID] | None, [uuid4()]),
+    (TypeAliasType("Place", Path | str), Path("file")),
     (Literal["a", "b"], "b"),
     (Path | None, None),
     (Path | str, "text"),
@@ -139,6 +142,12 @@ def test_a_value_that_would_come_back_changed_is_refused_by_name(kind, value, sa
     with pytest.raises(InvalidArgument, match=r"argument 'value' of echo\(\)") as refusal:
         echo(App(), kind).bind(value)
     assert says in str(refusal.value)
+
+
+def test_what_a_model_has_cached_is_no_part_of_its_value():
+    supplier = Supplier(number=1)
+    assert supplier.label == "supplier 1"
+    assert echo(App(), Supplier).bind(supplier).args == {"value": {"number": 1}}
 
 
 def test_a_refused_call_stores_nothing(app):

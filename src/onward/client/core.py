@@ -106,7 +106,7 @@ class Client:
 
     def token_for(self, connection: Any) -> int | None:
         """SQLite gives a rolled-back id to the next insert. A token keeps old handles off it."""
-        return token_for(connection)
+        return None if connection is None else int.from_bytes(os.urandom(8)) >> 2
 
     def job(self, record: JobRecord) -> Job[Any]:
         return Job(self, record)
@@ -114,7 +114,3 @@ class Client:
     def close(self) -> None:
         if self._database is not None:
             self._database.close()
-
-
-def token_for(connection: Any) -> int | None:
-    return None if connection is None else int.from_bytes(os.urandom(8)) >> 2

@@ -1,5 +1,6 @@
 """The handle of a job."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
@@ -8,7 +9,6 @@ import msgspec
 from onward.client import waiting
 from onward.database import bridge
 from onward.errors import (
-    InvalidArgument,
     InvalidState,
     JobCancelled,
     JobFailed,
@@ -70,11 +70,10 @@ class Job(Generic[R]):
     def args(self) -> dict[str, Any]:
         """By parameter name: typed if this app knows the task and they fit it, else plain JSON."""
         definition = self._client.tasks.get(self.task)
-        try:
-            if definition is not None:
+        if definition is not None:
+            # A class's own validation may raise anything.
+            with suppress(Exception):
                 return definition.signature.load(self._stored.args)
-        except (msgspec.DecodeError, InvalidArgument, TypeError):
-            pass
         return self.raw_args
 
     @property

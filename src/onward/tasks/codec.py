@@ -25,7 +25,7 @@ def _to_plain(value: Any) -> Any:
     if isinstance(value, PurePath):
         return str(value)
     if hasattr(type(value), "model_dump_json"):
-        return msgspec.Raw(value.model_dump_json(by_alias=True, round_trip=True))
+        return msgspec.Raw(value.model_dump_json(by_alias=False, round_trip=True))
     raise TypeError(f"{type(value).__name__} has no JSON form")
 
 
@@ -37,7 +37,11 @@ def _from_plain(kind: Any, value: Any) -> Any:
     if isinstance(kind, type) and issubclass(kind, PurePath):
         return kind(value)
     if hasattr(kind, "model_validate_json"):
-        return kind.model_validate_json(msgspec.json.encode(value))
+        # By name, since a field may be written under one alias and read under another.
+        return kind.model_validate_json(msgspec.json.encode(value), by_alias=False, by_name=True)
+    if Iterable in (kind, get_origin(kind)):
+        items = get_args(kind) or (Any,)
+        return codec_for(list[items]).decode(_encode(value))  # type: ignore[valid-type]
     raise TypeError(f"{getattr(kind, '__name__', kind)} has no JSON form")
 
 
@@ -148,8 +152,6 @@ def stand_in(read: Callable[[Any], Any]) -> Any:
 
 def _readable(kind: Any) -> Any:
     origin, parts = get_origin(kind), get_args(kind)
-    if Iterable in (kind, origin):
-        return _readable(list[parts]) if parts else list  # type: ignore[valid-type]
     try:
         decoder(kind)
     except TypeError:
@@ -169,6 +171,8 @@ def _readable(kind: Any) -> Any:
 
 
 def _members(kind: Any) -> list[Any]:
+    if type(kind).__name__ == "TypeAliasType":
+        return _members(kind.__value__)
     return list(get_args(kind)) if get_origin(kind) in (Union, UnionType) else [kind]
 
 

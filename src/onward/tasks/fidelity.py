@@ -13,6 +13,7 @@ import msgspec
 MAX_DEPTH = 100
 #: Types whose values always survive.
 EXACT = frozenset({int, str, bool, NoneType})
+_FLAT = EXACT | {float}
 
 
 class Changed(Exception):
@@ -42,7 +43,7 @@ def compare(given: Any, back: Any, depth: int = 0) -> None:
             if len(before) == len(after):
                 kinds = list(map(type, before))
                 if not (
-                    EXACT.issuperset(kinds) and kinds == list(map(type, after)) and before == after
+                    _FLAT.issuperset(kinds) and kinds == list(map(type, after)) and before == after
                 ):
                     for pair in zip(before, after, strict=True):
                         compare(*pair, depth + 1)
@@ -70,7 +71,9 @@ def _parts(value: Any) -> Iterable[Any] | None:
     if isinstance(value, msgspec.Struct):
         return msgspec.structs.astuple(value)
     if hasattr(type(value), "model_dump_json"):
-        return [*(item for _, item in value), value.__pydantic_private__]
+        # Not by iterating over it, which also gives what its cached properties hold.
+        fields = [getattr(value, name) for name in type(value).model_fields]
+        return [*fields, value.__pydantic_extra__, value.__pydantic_private__]
     return None
 
 
@@ -78,4 +81,6 @@ def _rank(member: Any) -> bytes:
     """Pairs the members of two sets. Whole floats may have been given as ints."""
     if type(member) is float and member.is_integer():
         member = int(member)
-    return msgspec.json.encode(member, enc_hook=str, order="deterministic")
+    if type(member) is frozenset:
+        return b",".join(sorted(map(_rank, member)))
+    return msgspec.json.encode(member, enc_hook=str)
