@@ -60,9 +60,12 @@ class Folder:
         return Pipe(f"{self._path}/{name}", file)
 
     def lock(self, worker_id: int) -> "FileLock":
-        file = self._create(f"life-{worker_id}")
+        name = f"life-{worker_id}"
+        # It gets its name only once it is locked, or it would look like a dead worker's.
+        file = self._create(f"new-{name}")
         fcntl.flock(file, fcntl.LOCK_EX)
-        return FileLock(f"{self._path}/life-{worker_id}", file)
+        os.rename(f"{self._path}/new-{name}", f"{self._path}/{name}")
+        return FileLock(f"{self._path}/{name}", file)
 
     def may_be_locked(self, worker_id: int) -> bool:
         try:

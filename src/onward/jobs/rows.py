@@ -1,4 +1,4 @@
-"""Writes new jobs' rows, in one statement however many there are."""
+"""Writes new jobs' rows, in one statement however many there are, large arguments aside."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -10,7 +10,8 @@ from msgspec.structs import astuple
 
 from onward.database.sql import Row, Sql
 from onward.database.transaction import Transaction
-from onward.jobs import messages
+from onward.jobs import messages, payloads
+from onward.jobs.payloads import APART, LONGEST_INLINE
 from onward.jobs.records import JobRecord
 from onward.tasks.call import Call
 
@@ -55,10 +56,15 @@ def write(
         [call] = calls
         given |= {name: value for name, value in zip(_CALL_COLUMNS, astuple(call)) if value}  # noqa: B905
         given["light"] = _is_light(call)
+        if has_large := len(call.payload) > LONGEST_INLINE:
+            given["args"] = APART
         for name, [value] in each.items():
             given[name] = value
     else:
-        for name, values in (_columns(calls) | each).items():
+        columns = _columns(calls) | each
+        if has_large := max(map(len, columns["args"])) > LONGEST_INLINE:
+            columns["args"] = [APART if len(it) > LONGEST_INLINE else it for it in columns["args"]]
+        for name, values in columns.items():
             if name == "args" or values.count(values[0]) < len(calls):
                 varying[name] = values
             elif values[0]:
@@ -72,7 +78,13 @@ def write(
         given["rows"] = lists[0] if len(lists) == 1 else list(zip(*lists, strict=True))
     returned = tx.execute(statement, given)
     tx.signal(signal)
-    return _records(calls, returned, shared, each) if returned else [None] * len(calls)
+    if not returned:
+        return [None] * len(calls)
+    records = _records(calls, returned, shared, each)
+    if has_large:
+        stored = [(job.id, job.args) for job in records if job and len(job.args) > LONGEST_INLINE]
+        payloads.store(tx, stored)
+    return records
 
 
 def _columns(calls: Sequence[Call]) -> dict[str, Sequence[Any]]:

@@ -12,10 +12,9 @@ from onward.client.hooks import ClaimRequest
 from onward.database.dialect import Mode
 from onward.database.transaction import Transaction
 from onward.errors import DatabaseUnavailable
-from onward.jobs import admission, claim, finish, messages, queries
+from onward.jobs import admission, claim, finish, messages
 from onward.jobs.admission import Taken
 from onward.jobs.claim import HEAD, Claimed, Request
-from onward.jobs.records import JobRecord
 from onward.jobs.setbacks import SUSPECT_CRASHES, Cause, Setback
 from onward.worker.agenda import HELD_ROW_WAIT, Agenda, Lane
 from onward.worker.execution import describe
@@ -291,12 +290,13 @@ def through_hooks(
 ) -> list[Claimed]:
     jobs: list[Claimed] = []
 
-    def as_records() -> list[JobRecord]:
+    def take() -> list[Claimed]:
         jobs.extend(standard(tx))
-        found = {job.id: job for job in queries.get_many(tx, [job.id for job in jobs])}
-        return [found[job.id] for job in jobs]
+        return jobs
 
-    kept = client.hooks.claim(tx, ClaimRequest([request.queue], request.limit), as_records)
+    kept = client.hooks.claim(tx, ClaimRequest([request.queue], request.limit), take)
+    if len(kept) == len(jobs):
+        return jobs
     refused = Setback(Cause.GIVEN_BACK, wait=START_WITHIN)
     finish.finish(tx, [], [(job.id, request.claim, refused) for job in jobs if job.id not in kept])
     return [job for job in jobs if job.id in kept]

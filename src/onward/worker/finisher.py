@@ -86,8 +86,13 @@ class Finisher(Loop):
     def _return_to_postponed(self) -> None:
         runs, self._postponed, self._return_at = self._postponed, [], math.inf
         self._return_after = min(self._return_after * 2, LONGEST_RETURN)
-        for start in range(0, len(runs), LARGEST_GROUP):
-            self._write_group(runs[start : start + LARGEST_GROUP])
+        try:
+            while runs:
+                group, runs = runs[:LARGEST_GROUP], runs[LARGEST_GROUP:]
+                self._write_group(group)
+        finally:
+            if runs:
+                self._postpone(runs)
         if not self._postponed:
             self._return_after = FIRST_RETURN
 
@@ -100,9 +105,7 @@ class Finisher(Loop):
             in_halves(group, self._write, self._failed)
         except BaseException:
             # Whatever a hook raised, no outcome is dropped.
-            self._postpone(
-                [run for run in group if run in self._held and run not in self._postponed]
-            )
+            self._postpone(list(self._held.intersection(group).difference(self._postponed)))
             raise
         self._on_written()
 
