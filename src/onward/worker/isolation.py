@@ -27,7 +27,6 @@ LOOK_EVERY = 0.25
 
 class Order(msgspec.Struct, tag=True):
     origin: Origin
-    module: str
     job: Claimed
     claim: int
     queue: str
@@ -92,13 +91,11 @@ class Runners:
 
     def _serve(self, run: Run) -> Ended | Unavailable | Setback:
         try:
-            origin = Origin.of(self._client)
+            origin = Origin.of(self._client, run.definition)
             runner = self._take()
         except OSError as error:
             return Unavailable(f"{type(error).__name__}: {error}", "", lasting=False)
-        reply = runner.serve(
-            run, Order(origin, run.definition.module, run.job, run.claim, run.queue)
-        )
+        reply = runner.serve(run, Order(origin, run.job, run.claim, run.queue))
         # Suspects are rare, and each idle process holds a copy of the application.
         if isinstance(reply, Ended) and run.definition.isolated and not runner.killed:
             self._idle.append(runner)

@@ -11,6 +11,7 @@ import msgspec
 
 from onward.client.core import Client, clients
 from onward.errors import ConfigurationError
+from onward.tasks.definition import Definition
 from onward.worker import logs
 
 #: Set while such a process imports the app, whose module must not start a worker of its own.
@@ -23,37 +24,50 @@ class Origin(msgspec.Struct):
     path: list[bytes]
     arguments: list[bytes]
     imports: list[str]
+    task: str
     url: bytes
     schema: str
     logs: tuple[int, bool] | None
 
     @classmethod
-    def of(cls, client: Client) -> "Origin":
+    def of(cls, client: Client, task: Definition) -> "Origin":
         return cls(
-            [os.fsencode(os.path.abspath(entry)) for entry in sys.path],
+            [os.fsencode(os.path.abspath(entry)) for entry in [*sys.path, *_import_root(task)]],
             [os.fsencode(argument) for argument in sys.argv],
-            client.imports,
+            [*client.imports, task.module],
+            task.name,
             os.fsencode(client.database.dialect.location.url),
             client.schema,
             logs.chosen,
         )
 
-    def find(self, module: str, task: str) -> Client:
+    def find(self) -> Client:
         sys.path[:] = dict.fromkeys([*map(os.fsdecode, self.path), *sys.path])
         sys.argv[:] = map(os.fsdecode, self.arguments)
         os.environ[IMPORTING] = "1"
         try:
-            for name in [*self.imports, module]:
+            for name in self.imports:
                 importlib.import_module(name)
         finally:
             del os.environ[IMPORTING]
         for client in clients:
-            if task in client.tasks:
+            if self.task in client.tasks:
                 client.point_at(os.fsdecode(self.url), self.schema, client.direct_url)
                 if self.logs:
                     logs.configure(*self.logs)
                 return client
-        raise ConfigurationError(f"importing {module} does not define the task {task}")
+        raise ConfigurationError(
+            f"importing {self.imports[-1]} does not define the task {self.task}"
+        )
+
+
+def _import_root(task: Definition) -> list[str]:
+    """A script inside a package, or a module loaded by its path, is not under `sys.path`."""
+    file = getattr(sys.modules.get(task.function.__module__), "__file__", None)
+    if not file:
+        return []
+    depth = task.module.count(".") + 1 + (os.path.basename(file) == "__init__.py")
+    return [os.path.join(os.path.realpath(file), *[os.pardir] * depth)]
 
 
 def die_with_parent() -> None:

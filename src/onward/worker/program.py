@@ -90,14 +90,12 @@ def _end_stuck_threads(worker: Worker, *, supervised: bool) -> None:
         os._exit(0)
     client = worker._client
     task = next(iter(client.tasks.values()))
-    note = msgspec.json.encode([Origin.of(client), task.module, task.name, worker.id]).decode()
+    note = msgspec.json.encode([Origin.of(client, task), worker.id]).decode()
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, signal.SIG_IGN)
     os.execve(sys.executable, [sys.executable, "-m", __name__], {**os.environ, _RELEASE: note})
 
 
 if __name__ == "__main__":
-    origin, module, task_name, worker_id = msgspec.json.decode(
-        os.environ.pop(_RELEASE), type=tuple[Origin, str, str, int]
-    )
-    release(origin.find(module, task_name), worker_id, Cause.STOPPED)
+    origin, worker_id = msgspec.json.decode(os.environ.pop(_RELEASE), type=tuple[Origin, int])
+    release(origin.find(), worker_id, Cause.STOPPED)

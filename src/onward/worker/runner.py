@@ -57,7 +57,7 @@ class Runner:
         task = order.job.task
         if task not in self._clients:
             try:
-                self._clients[task] = order.origin.find(order.module, task)
+                self._clients[task] = order.origin.find()
             except (Exception, SystemExit) as error:
                 reason, details = map(_encodable, describe(error, error))
                 return Unavailable(reason, details, isinstance(error, ConfigurationError))
