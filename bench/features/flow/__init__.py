@@ -1,0 +1,1 @@
+"""Limits, rates, unique jobs and delays, at full size."""

@@ -1,0 +1,56 @@
+"""Throughput with keys: limits against the peers, and unique jobs against plain ones."""
+
+import time
+from dataclasses import replace
+from functools import partial
+
+from bench.features.flow.stage import Setup
+from bench.shape import Shape
+from bench.sides import ONWARD, PEERS, Side
+from bench.trial import Trial
+from bench.workloads.drain import drain
+from bench.workloads.workload import JOBS_PER_CALL
+
+CONCURRENCY = 500
+
+
+def keys(setup: Setup) -> None:
+    peers = {peer.name: peer for peer in PEERS}
+    sides = {"Onward, 1,000 keys": partial(_drain, setup, ONWARD, 50_000, keyed=True)}
+    if setup.kind == "postgres":
+        sides["PgQueuer, plain"] = partial(_drain, setup, peers["pgqueuer"], 50_000, keyed=False)
+        sides["Procrastinate, lock="] = partial(
+            _drain, setup, peers["procrastinate"], 2_000, keyed=True
+        )
+    setup.compare("drain", "jobs/s", sides)
+
+
+def _drain(setup: Setup, side: Side, size: int, *, keyed: bool) -> float:
+    programs = side.environment(side.name)
+    if keyed:
+        plain, with_keys = f"bench.adapters.{side.name}", f"{__package__}.keyed_{side.name}"
+        programs = replace(
+            programs,
+            producer=[word.replace(plain, with_keys) for word in programs.producer],
+            worker=[word.replace(plain, with_keys) for word in programs.worker],
+        )
+    shape = Shape(concurrency=CONCURRENCY if keyed else 0)
+    with setup.databases.scratch(setup.kind) as database:
+        return drain(Trial(side, programs, database, "async", setup.size(size), shape))
+
+
+def unique(setup: Setup) -> None:
+    names = "noop", "unique", "unique by arguments"
+    setup.compare("bulk enqueue", "jobs/s", {name: partial(_bulk, setup, name) for name in names})
+
+
+def _bulk(setup: Setup, name: str) -> float:
+    count = setup.size(50_000)
+    with setup.stage() as stage:
+        task = stage.app.tasks[name]
+        began = time.monotonic()
+        for first in range(0, count, JOBS_PER_CALL):
+            stage.app.enqueue_many(map(task.bind, range(first, min(first + JOBS_PER_CALL, count))))
+        taken = time.monotonic() - began
+        assert stage.app.jobs.count() == count
+    return count / taken
