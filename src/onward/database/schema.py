@@ -165,12 +165,14 @@ VERSION_1 = [
     """),
     Sql("CREATE INDEX onward_links_waiter ON onward_links (waiter_id)"),
     # Room at a limit or a rate that opens at a given time, and has not been handed on yet.
+    # A row with no gate has the places at many gates in `bundle`.
     Sql("""
         CREATE TABLE onward_openings (
             id {identity},
             opens_at double precision NOT NULL,
             places integer NOT NULL,
-            gate text {bytewise} NOT NULL
+            gate text {bytewise} NOT NULL,
+            bundle text
         )
     """),
     Sql("CREATE INDEX onward_openings_time ON onward_openings (opens_at)"),

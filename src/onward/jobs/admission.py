@@ -1,7 +1,7 @@
 """Claiming from a queue that has jobs with limits or rates at its head. See gates.py."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import msgspec
@@ -39,14 +39,16 @@ class _Candidate(msgspec.Struct, gc=False):
 def take(tx: Transaction, request: Request, look_ahead: int) -> Taken:
     """Hand on the openings, line up the jobs that must wait, and claim those that need not."""
     called = gates.call_next_in_line(tx)
-    request.position = HEAD
     spare = 0
     while True:
         size = request.free + look_ahead + spare
+        request.position = HEAD
         head = tx.execute(claim.PEEK, {**request.parameters(), "limit": size})
         admission = _Admission(tx, request.queue, head, called.gates)
         lined_up = admission.decide(request.free + spare)
-        jobs = claim.take(tx, request, list(admission.admitted))
+        # Starting at the first spares a second walk over the index's dead entries.
+        first = replace(request, position=(-head[0][2], head[0][0] - 1)) if head else None
+        jobs = claim.take(tx, first, list(admission.admitted)) if first else []
         if jobs or lined_up or len(head) < size or spare >= MOST_PASSED_OVER:
             break
         spare = 16 * spare or 16

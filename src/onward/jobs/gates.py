@@ -12,7 +12,7 @@ place passes it on with a new opening.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 
 import msgspec
 
@@ -21,7 +21,7 @@ from onward.database.transaction import Transaction
 from onward.jobs import lines, messages, pauses
 from onward.jobs.home import home
 from onward.jobs.lines import Waiter
-from onward.tasks.call import read_gates
+from onward.tasks.call import as_text, read_gates
 
 MOST_CALLED = 1_000
 HELD_ROW_WAIT = 0.1
@@ -38,17 +38,29 @@ LEAVE = Sql("""
     FROM rows(:rows, gate text, places integer, wait double precision) AS given
     RETURNING gate, id
 """)
-TAKE_DUE = Sql("DELETE FROM onward_openings WHERE opens_at <= {now} RETURNING gate, places")
+# What opens at once is one row, however many gates it is for.
+LEAVE_BUNDLE = Sql("""
+    INSERT INTO onward_openings (gate, places, opens_at, bundle) VALUES ('', 0, {now}, :bundle)
+""")
+TAKE_DUE = Sql("""
+    DELETE FROM onward_openings WHERE opens_at <= {now} RETURNING gate, places, bundle
+""")
 TAKE_REMINDERS = Sql("""
     DELETE FROM onward_openings WHERE gate IN texts(:gates) AND places < 0 RETURNING gate, -places
 """)
 NEXT_OPENING = Sql("SELECT opens_at - {now} FROM onward_openings ORDER BY opens_at LIMIT 1")
-HOLDERS = Sql("SELECT gates FROM onward_jobs WHERE claim <> 0 AND gates IS NOT NULL")
-NOT_HANDED_ON = Sql("""
-    SELECT gate, sum(places) FROM onward_openings WHERE gate IN texts(:gates) AND places > 0
-    GROUP BY gate
+# One statement, so that a holder that ends meanwhile is seen either as itself or as its opening.
+TAKEN = Sql("""
+    SELECT 'holder', gates, 1 FROM onward_jobs WHERE claim <> 0 AND gates IS NOT NULL
+    UNION ALL
+    SELECT 'bundle', bundle, 0 FROM onward_openings WHERE gate = ''
+    UNION ALL
+    SELECT 'timed', gate, sum(places) FROM onward_openings
+    WHERE gate IN texts(:gates) AND places > 0 GROUP BY gate
 """)
 SERVICE = Sql("SELECT queues, tasks FROM onward_workers WHERE NOT stopping")
+
+_read_bundle = msgspec.json.Decoder(dict[str, int]).decode
 
 
 def release(tx: Transaction, held: Iterable[str | None]) -> None:
@@ -66,8 +78,10 @@ def withdraw(tx: Transaction, wanted: Iterable[str | None]) -> None:
     open_now(tx, places)
 
 
-def open_now(tx: Transaction, places: Mapping[str, int]) -> None:
-    leave(tx, [(key, count, 0.0) for key, count in places.items()])
+def open_now(tx: Transaction, places: dict[str, int]) -> None:
+    if places:
+        tx.execute(LEAVE_BUNDLE, {"bundle": as_text(places)})
+        tx.signal(messages.opening_in(0))
 
 
 def leave(tx: Transaction, openings: list[Opening]) -> dict[str, int]:
@@ -79,11 +93,14 @@ def leave(tx: Transaction, openings: list[Opening]) -> dict[str, int]:
 
 
 def places_taken(tx: Transaction, keys: Collection[str]) -> Counter[str]:
-    # Holders first: one that ends in between is then counted twice, which its opening undoes.
-    # Openings count as taken, so that no newcomer gets in before the line.
-    taken = _limits_of(tx.column(HOLDERS))
-    for key, places in tx.execute(NOT_HANDED_ON, {"gates": list(keys)}):
-        taken[key] += places
+    """Openings count as taken, so that no newcomer gets in before the line."""
+    rows = tx.execute(TAKEN, {"gates": list(keys)})
+    taken = _limits_of(text for kind, text, _ in rows if kind == "holder")
+    for kind, text, places in rows:
+        if kind == "bundle":
+            taken.update(_read_bundle(text))
+        elif kind == "timed":
+            taken[text] += places
     return taken
 
 
@@ -104,11 +121,11 @@ def call_next_in_line(tx: Transaction) -> Called:
     tx.dialect.exclude(tx, "gates", briefly=not home(tx).hooks.wraps("claim"))
     due = tx.execute(TAKE_DUE)
     places: Counter[str] = Counter()
-    for key, count in due:
-        places[key] += abs(count)
+    for key, count, bundle in due:
+        places.update(_read_bundle(bundle) if bundle else {key: abs(count)})
     waiters = lines.fronts(tx, places)
     if len({waiter.queue for waiter in waiters}) > 1:
-        waiters = _oldest_across_queues(tx, waiters, places, {key for key, n in due if n < 0})
+        waiters = _oldest_across_queues(tx, waiters, places, {key for key, n, _ in due if n < 0})
 
     left = lines.leave(tx, [waiter.id for waiter in waiters])
     # One that another transaction holds keeps its turn.
