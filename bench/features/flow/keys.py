@@ -12,29 +12,37 @@ from bench.workloads.drain import drain
 from bench.workloads.workload import JOBS_PER_CALL
 
 CONCURRENCY = 500
+SIZE = 30_000
 
 
 def keys(setup: Setup) -> None:
     peers = {peer.name: peer for peer in PEERS}
-    sides = {"Onward, 1,000 keys": partial(_drain, setup, ONWARD, 50_000, keyed=True)}
+    sides = {
+        "Onward, 1,000 keys in turn": partial(_drain, setup, ONWARD, SIZE, run=1),
+        "Onward, 1,000 keys one after another": partial(
+            _drain, setup, ONWARD, SIZE, run=max(setup.size(SIZE) // 1000, 1)
+        ),
+    }
     if setup.kind == "postgres":
-        sides["PgQueuer, plain"] = partial(_drain, setup, peers["pgqueuer"], 50_000, keyed=False)
-        sides["Procrastinate, lock="] = partial(
-            _drain, setup, peers["procrastinate"], 2_000, keyed=True
+        sides["PgQueuer, plain"] = partial(_drain, setup, peers["pgqueuer"], SIZE)
+        sides["Procrastinate, 1,000 locks in turn"] = partial(
+            _drain, setup, peers["procrastinate"], 2_000, run=1
         )
     setup.compare("drain", "jobs/s", sides)
 
 
-def _drain(setup: Setup, side: Side, size: int, *, keyed: bool) -> float:
+def _drain(setup: Setup, side: Side, size: int, run: int = 0) -> float:
+    """With `run`, so many jobs in a row share a key. Without, the jobs are plain."""
     programs = side.environment(side.name)
-    if keyed:
+    if run:
         plain, with_keys = f"bench.adapters.{side.name}", f"{__package__}.keyed_{side.name}"
         programs = replace(
             programs,
             producer=[word.replace(plain, with_keys) for word in programs.producer],
             worker=[word.replace(plain, with_keys) for word in programs.worker],
+            variables={"BENCH_RUN": str(run)},
         )
-    shape = Shape(concurrency=CONCURRENCY if keyed else 0)
+    shape = Shape(concurrency=CONCURRENCY if run else 0)
     with setup.databases.scratch(setup.kind) as database:
         return drain(Trial(side, programs, database, "async", setup.size(size), shape))
 

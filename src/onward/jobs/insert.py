@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
 from onward.events import JobEvent
-from onward.jobs import gates, lines, live, messages, queries, rows
+from onward.jobs import gates, lines, live, messages, payloads, queries, rows
 from onward.jobs.home import home
 from onward.jobs.records import JobRecord
 from onward.tasks.call import Call
@@ -121,4 +121,5 @@ def _supersede(tx: Transaction, newer: dict[int, Call]) -> None:
         for job_id, call in newer.items()
     ]
     tx.execute(SUPERSEDE, {"rows": replacements})
+    payloads.remove(tx, newer)
     tx.signal(messages.LOOK)

@@ -8,7 +8,7 @@ own that opens when one of the first starts or is withdrawn. Otherwise a whole b
 lines each time that another of its gates was the full one.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 import msgspec
@@ -21,6 +21,8 @@ from onward.tasks.call import Call, Gate, read_gates
 # Keys are printable, so all that begin with one key and the separator sort before BEYOND.
 SEPARATOR, BEYOND = "\x1f", "\x20"
 _KIN = "kin:"
+#: A job this far behind its siblings in the queue is likely to find them gone.
+FAR_BEHIND = 750
 
 
 class Waiter(msgspec.Struct, gc=False):
@@ -31,26 +33,40 @@ class Waiter(msgspec.Struct, gc=False):
     gate: str
 
 
-_LINES = f"""
-    WITH RECURSIVE lines (gate, name, found) AS (
-        SELECT gate, (gate || '{SEPARATOR}') {{bytewise}}, false
-        FROM rows(:gates, gate text) AS given
-        UNION ALL
-        SELECT gate, (
-            SELECT line FROM onward_jobs
-            WHERE line > lines.name AND line < (lines.gate || '{BEYOND}') ORDER BY line LIMIT 1
-        ), true
-        FROM lines WHERE name IS NOT NULL
-    )
-    SELECT job.id, job.priority, job.queue, job.task, gate
+_COLUMNS = "id, priority, queue, task"
+_FIRST_OF_NEXT_LINE = f"""
+    FROM onward_jobs WHERE line > lines.name AND line < (lines.gate || '{BEYOND}')
+    ORDER BY line, -priority, id LIMIT 1
 """
 _FRONT = "FROM onward_jobs WHERE line = lines.name ORDER BY -priority, id LIMIT :places"
+
+
+def _lines(joining_first: str) -> str:
+    """Each line of the gates with its first job, by one probe of the index for each line."""
+    return f"""
+        WITH RECURSIVE lines (gate, name, {_COLUMNS}) AS (
+            SELECT gate, (gate || '{SEPARATOR}') {{bytewise}}, CAST(0 AS bigint), 0,
+                   '' {{bytewise}}, '' {{bytewise}}
+            FROM rows(:gates, gate text) AS given
+            UNION ALL
+            SELECT gate, job.line, job.id, job.priority, job.queue, job.task
+            FROM lines {joining_first}
+        )
+    """
+
+
+_ON_POSTGRES = _lines(f", LATERAL (SELECT line, {_COLUMNS} {_FIRST_OF_NEXT_LINE}) AS job")
+_ON_SQLITE = _lines(f"CROSS JOIN onward_jobs AS job ON job.id = (SELECT id {_FIRST_OF_NEXT_LINE})")
+_FIRSTS = f"SELECT {_COLUMNS}, gate FROM lines WHERE id > 0"
+_FRONTS = """
+    SELECT job.id, job.priority, job.queue, job.task, lines.gate
+    FROM (SELECT gate, name FROM lines WHERE id > 0) AS lines
+"""
+FIRSTS = Sql(postgres=_ON_POSTGRES + _FIRSTS, sqlite=_ON_SQLITE + _FIRSTS)
 FRONTS = Sql(
-    postgres=f"""{_LINES}
-        FROM lines, LATERAL (SELECT id, priority, queue, task {_FRONT}) AS job WHERE found
-    """,
-    sqlite=f"""{_LINES}
-        FROM lines CROSS JOIN onward_jobs AS job WHERE found AND job.id IN (SELECT id {_FRONT})
+    postgres=f"{_ON_POSTGRES} {_FRONTS}, LATERAL (SELECT {_COLUMNS} {_FRONT}) AS job",
+    sqlite=f"""
+        {_ON_SQLITE} {_FRONTS} CROSS JOIN onward_jobs AS job ON job.id IN (SELECT id {_FRONT})
     """,
 )
 LEAVE = Sql(
@@ -85,9 +101,9 @@ def is_kin(key: str) -> bool:
 
 
 def for_new(calls: Sequence[Call]) -> list[str | None] | None:
-    """New jobs that are sure to wait behind their own siblings go straight into line."""
+    """New jobs that will have to wait behind their own siblings go straight into line."""
     lines: list[str | None] = [None] * len(calls)
-    ahead: Counter[tuple[str, str, str, int]] = Counter()
+    ahead: dict[tuple[str, str, str, int], list[int]] = defaultdict(list)
     for place, call in enumerate(calls):
         if not call.gates or call.delay or call.run_at is not None or call.after:
             continue
@@ -95,9 +111,9 @@ def for_new(calls: Sequence[Call]) -> list[str | None] | None:
             continue
         gates = read_gates(call.gates)
         gate = kin_gate(call.gates, gates) if gates[1:] else gates[0]
-        siblings = (call.gates, call.queue, call.task, call.priority)
-        ahead[siblings] += 1
-        if ahead[siblings] > gate.capacity:
+        siblings = ahead[call.gates, call.queue, call.task, call.priority]
+        siblings.append(place)
+        if len(siblings) > gate.capacity and place - siblings[-1 - gate.capacity] < FAR_BEHIND:
             lines[place] = name(gate.key, call.queue, call.task)
     return lines if any(lines) else None
 
@@ -110,7 +126,7 @@ def fronts(tx: Transaction, places: Mapping[str, int]) -> list[Waiter]:
     return [
         Waiter(*row)
         for count, gates in by_count.items()
-        for row in tx.execute(FRONTS, {"gates": gates, "places": count})
+        for row in tx.execute(FIRSTS if count == 1 else FRONTS, {"gates": gates, "places": count})
     ]
 
 
