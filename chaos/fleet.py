@@ -18,6 +18,7 @@ from chaos.settings import Settings, is_proxied
 from rig import Proxy, wait_until
 
 ROOT = Path(__file__).parent.parent
+CONCURRENCY = 64
 GRACE = 0.5
 PATIENCE = 60
 
@@ -43,8 +44,8 @@ class Slot:
     @classmethod
     def worker(cls, number: int, settings: Settings, url: str, folder: Path, log: Record) -> Self:
         app = "chaos.unfenced:app" if settings.unfenced else "chaos.tasks:app"
-        command = ["onward", "worker", app, f"--lease={settings.lease}", f"--grace={GRACE}"]
-        return cls("worker", number, command, url, folder, log)
+        options = f"--lease={settings.lease}", f"--grace={GRACE}", f"--concurrency={CONCURRENCY}"
+        return cls("worker", number, ["onward", "worker", app, *options], url, folder, log)
 
     @classmethod
     def producer(cls, number: int, settings: Settings, url: str, folder: Path, log: Record) -> Self:
