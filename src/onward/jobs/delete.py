@@ -2,34 +2,61 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import NamedTuple
 
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
 from onward.errors import JobRunning
 from onward.events import JobEvent
-from onward.jobs import batches, dependencies, ending, live, payloads, queries
+from onward.jobs import batches, dependencies, ending, id_lists, live, payloads, queries
 from onward.jobs.home import home
 from onward.jobs.queries import Filter
 from onward.jobs.records import JobRecord, State
 
 CHUNK = 2_000
 
-LOCK_FINISHED = Sql("SELECT id FROM onward_history WHERE id IN ids(:ids) ORDER BY id {lock}")
-PURGE = Sql("""
-    DELETE FROM onward_history WHERE id IN ids(:ids) RETURNING id, watched, checkpointed, args = ''
-""")
+_FINISHED = """
+    SELECT gather(id), gather(id) FILTER (WHERE watched),
+           gather(id) FILTER (WHERE checkpointed), gather(id) FILTER (WHERE large)
+    FROM (
+        SELECT id, watched, checkpointed, args = '' AS large FROM onward_history
+        WHERE id IN ids(:ids) ORDER BY id %s
+    ) AS finished
+"""
+LOCK_FINISHED = id_lists.gathering(_FINISHED % "{lock}")
+LOCK_FREE_FINISHED = id_lists.gathering(_FINISHED % "{skip_locked}")
+PURGE = Sql("DELETE FROM onward_history WHERE id IN ids(:ids)")
 PURGE_CHECKPOINTS = Sql("DELETE FROM onward_checkpoints WHERE job_id IN ids(:ids)")
 PURGE_LINKS = Sql("DELETE FROM onward_links WHERE waiter_id IN ids(:ids) AND kind <> 'guest'")
 
 
+class Finished(NamedTuple):
+    """Locked jobs of the history, and those of them that have more stored elsewhere."""
+
+    ids: list[int]
+    watched: list[int]
+    checkpointed: list[int]
+    large: list[int]
+
+    def without(self, job_ids: set[int]) -> "Finished":
+        return Finished(*([n for n in ids if n not in job_ids] for ids in self))
+
+
+def lock_finished(
+    tx: Transaction, job_ids: Collection[int], statement: Sql = LOCK_FINISHED
+) -> Finished:
+    [gathered] = tx.execute(statement, {"ids": list(job_ids)})
+    return Finished(*map(id_lists.read, gathered))
+
+
 def delete(tx: Transaction, job_id: int) -> JobRecord:
     batches.lock_before_members(tx, [job_id])
-    # A finished job is not locked until it goes, so a retry or another deletion may come first.
+    # A retry or another deletion may come between the look and the lock on a finished job.
     while True:
         _refuse_running(tx, [job_id])
         job = queries.get(tx, job_id)
         ending.cancel_waiting(tx, [job_id])
-        if purge(tx, [job_id]):
+        if purge(tx, lock_finished(tx, [job_id])):
             return job
 
 
@@ -55,7 +82,7 @@ def delete_chunk(tx: Transaction, matching: Filter) -> tuple[int, Filter | None]
         if matching.state is not None:
             ids = [job.id for job in live.lock(tx, ids) if job.state == matching.state]
         ending.cancel_waiting(tx, ids)
-    return purge(tx, ids), rest
+    return purge(tx, lock_finished(tx, ids)), rest
 
 
 def delete_all(tx: Transaction, matching: Filter) -> int:
@@ -72,34 +99,29 @@ def delete_members(tx: Transaction, job_ids: list[int]) -> None:
     unfinished = _refuse_running(tx, job_ids)
     hooks = home(tx).hooks
     if hooks.wraps("delete"):
-        for job_id in unfinished + tx.column(LOCK_FINISHED, {"ids": job_ids}):
+        for job_id in unfinished + lock_finished(tx, job_ids).ids:
             hooks.around_job("delete", tx, job_id, delete)
     else:
         ending.cancel_waiting(tx, unfinished)
-        purge(tx, job_ids)
+        purge(tx, lock_finished(tx, job_ids))
 
 
-def purge(tx: Transaction, job_ids: Collection[int]) -> int:
-    """Remove those of the jobs that have finished, with all that is stored about them.
-
-    Every deletion comes through here.
-    """
-    if not job_ids:
+def purge(tx: Transaction, finished: Finished) -> int:
+    """Remove the jobs, with all that is stored about them. Every deletion comes through here."""
+    if not finished.ids:
         return 0
     hooks = home(tx).hooks
     jobs = []
     if hooks.wraps("on_deleted") or "job_deleted" in home(tx).events.heard:
-        job_ids = tx.column(LOCK_FINISHED, {"ids": list(job_ids)})
-        jobs = sorted(queries.get_many(tx, job_ids), key=lambda job: job.id)
-    rows = tx.execute(PURGE, {"ids": list(job_ids)})
-    tx.execute(PURGE_LINKS, {"ids": [row[0] for row in rows]})
-    if checkpointed := [job_id for job_id, _, has_checkpoints, _ in rows if has_checkpoints]:
-        tx.execute(PURGE_CHECKPOINTS, {"ids": checkpointed})
-    if large := [job_id for job_id, _, _, is_large in rows if is_large]:
-        payloads.remove(tx, large)
-    parents = [job_id for job_id, watched, _, _ in rows if watched]
-    ending.cancel_waiting(tx, dependencies.descendants(tx, "job", parents))
+        jobs = sorted(queries.get_many(tx, finished.ids), key=lambda job: job.id)
+    for statement in PURGE, PURGE_LINKS:
+        tx.execute(statement, {"ids": finished.ids})
+    if finished.checkpointed:
+        tx.execute(PURGE_CHECKPOINTS, {"ids": finished.checkpointed})
+    if finished.large:
+        payloads.remove(tx, finished.large)
+    ending.cancel_waiting(tx, dependencies.descendants(tx, "job", finished.watched))
     if jobs:
         hooks.on_deleted(tx, jobs)
         tx.events += [JobEvent("job_deleted", j.id, j.task, j.queue, j.attempt) for j in jobs]
-    return len(rows)
+    return len(finished.ids)

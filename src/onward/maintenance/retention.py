@@ -6,7 +6,7 @@ from functools import cache
 
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
-from onward.jobs import batch_control, delete
+from onward.jobs import batch_control, delete, id_lists
 from onward.jobs.records import State
 from onward.tasks import checks
 from onward.tasks.checks import Duration
@@ -53,15 +53,20 @@ def _awaited(kind: str, parent_id: str) -> str:
 
 @cache
 def _old_jobs(state: State) -> Sql:
-    return Sql(f"""
-        SELECT id, finished_at, batch_id FROM onward_history
-        WHERE state = '{state}' {"" if state is State.SUCCEEDED else "AND state <> 'succeeded'"}
-          AND finished_at >= :since AND finished_at < :cutoff
-        ORDER BY finished_at LIMIT :limit OFFSET :passed
+    return id_lists.gathering(f"""
+        WITH old AS MATERIALIZED (
+            SELECT id, finished_at, batch_id FROM onward_history
+            WHERE state = '{state}' {"" if state is State.SUCCEEDED else "AND state <> 'succeeded'"}
+              AND finished_at >= :since AND finished_at < :cutoff
+            ORDER BY finished_at LIMIT :limit OFFSET :passed
+        )
+        SELECT max(finished_at), gather(id),
+               gather(id) FILTER (WHERE finished_at = (SELECT max(finished_at) FROM old)),
+               gather(id) FILTER (WHERE batch_id IS NOT NULL), gather(batch_id)
+        FROM old
     """)
 
 
-LOCK_FINISHED = Sql("SELECT id, watched FROM onward_history WHERE id IN ids(:ids) {skip_locked}")
 AWAITED_JOBS = Sql(
     f"SELECT job FROM rows(:ids, job bigint) AS given WHERE {_awaited('job', 'job')}"
 )
@@ -103,12 +108,12 @@ def sweep_jobs(
     remaining = dict(places)
     for state, (since, passed) in places.items():
         bounds = {"since": since, "passed": passed, "cutoff": cutoffs[state], "limit": limit}
-        old = tx.execute(_old_jobs(state), bounds)
-        doomed = set() if spare else _unneeded(tx, old)
+        [(last, *gathered)] = tx.execute(_old_jobs(state), bounds)
+        old, latest, members, batch_ids = map(id_lists.read, gathered)
+        doomed = _unneeded(tx, [] if spare else old, dict(zip(members, batch_ids, strict=True)))
         deleted += delete.purge(tx, doomed)
         if len(old) == limit:
-            last = old[-1][1]
-            kept = sum(at == last and job_id not in doomed for job_id, at, _ in old)
+            kept = len(set(latest).difference(doomed.ids))
             remaining[state] = last, kept + (passed if last == since else 0)
             break
         del remaining[state]
@@ -116,13 +121,13 @@ def sweep_jobs(
     return deleted, remaining
 
 
-def _unneeded(tx: Transaction, old: list[tuple[int, float, int | None]]) -> set[int]:
-    needed = needed_batches(tx, {batch_id for _, _, batch_id in old if batch_id})
-    candidates = [job_id for job_id, _, batch_id in old if batch_id not in needed]
+def _unneeded(tx: Transaction, old: list[int], batch_of: dict[int, int]) -> delete.Finished:
+    if needed := needed_batches(tx, set(batch_of.values())):
+        old = [job_id for job_id in old if batch_of.get(job_id) not in needed]
     # Locked first, so that no dependant can appear after the look.
-    free: dict[int, bool] = dict(tx.execute(LOCK_FINISHED, {"ids": candidates}))
-    parents = [job_id for job_id, watched in free.items() if watched]
-    return set(free).difference(tx.column(AWAITED_JOBS, {"ids": parents}) if parents else ())
+    free = delete.lock_finished(tx, old, delete.LOCK_FREE_FINISHED)
+    awaited = tx.column(AWAITED_JOBS, {"ids": free.watched}) if free.watched else None
+    return free.without(set(awaited)) if awaited else free
 
 
 def needed_batches(tx: Transaction, batch_ids: set[int]) -> set[int]:
