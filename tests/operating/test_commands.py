@@ -113,6 +113,7 @@ def test_bulk_changes_ask_first(app, onward, noop, broken):
 
     unanswered, refused = (onward("delete", "--state", "failed", typed=t) for t in ("", "n\n"))
     assert unanswered.code == refused.code == 1
+    assert "hooks" in refused.err
     assert "Delete 3 jobs" in refused.err and "--yes" in unanswered.err
     assert app.jobs.count() == 4
     assert onward("retry", "--queue", "mail", typed="y\n").out == "Retried 1 job.\n"
@@ -164,7 +165,7 @@ def test_enqueue_reads_each_argument_as_its_type(project, run):
     enqueue = "enqueue", "--app", "shop:app", "order"
     given = "code=123", "day=2030-01-31", "price=1.10", 'extra={"a": "b=c"}'
 
-    job = shop.app.jobs.get(run(*enqueue, *given, "count=2", "--delay", 60, "--json").json["id"])
+    job = shop.app.jobs.get(run(*enqueue, *given, "--delay", 60, "count=2", "--json").json["id"])
 
     assert job.state == "scheduled"
     assert job.args == {
@@ -211,7 +212,7 @@ def test_job_data_cannot_steer_a_terminal(app, url, broken):
         while "[red]漢" not in shown:
             shown += os.read(ours, 65536).decode()
         os.close(ours)
-        assert "\x1b[31m" in shown and "[bold]q" in shown and r"\x1b]0;owned" in shown
+        assert "\x1b[31mfailed" in shown and "[bold]q" in shown and r"\x1b]0;owned" in shown
         assert not any(mark in shown for mark in ("\x1b]", "\x07", "\x9b", "\u202e"))
 
 
@@ -238,8 +239,8 @@ def test_help_loads_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "onward", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "doctor" in done.stdout and "typer" in loaded
-    assert not loaded & {"rich", "psycopg", "starlette", "asyncio", "watchfiles"}
+    assert "doctor" in done.stdout and "argparse" in loaded
+    assert not loaded & {"pydantic", "psycopg", "starlette", "asyncio", "watchfiles"}
 
 
 def test_reload_runs_the_new_code_and_outlives_a_syntax_error(make_project, sqlite_url):

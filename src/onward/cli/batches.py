@@ -3,43 +3,33 @@
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-import typer
-
 from onward import Batch, Job, wording
 from onward.cli import output, shapes
 from onward.cli.jobs import Before, Limit
 from onward.cli.output import Tag
+from onward.cli.parsing import Argument, Option
 from onward.cli.show import print_relatives
-from onward.cli.target import Target, Yes, command, confirm
+from onward.cli.target import Target, Yes, confirm
 
-Id = Annotated[int, typer.Argument(metavar="ID")]
-
-batches = typer.Typer()
+Id = Annotated[int, Argument(metavar="ID")]
 
 
-@batches.callback(invoke_without_command=True)
-@batches.command("list", hidden=True)
-@command
 def list_batches(
     target: Target,
     state: Annotated[
-        str | None, typer.Option("--state", metavar="STATE", help="open, sealed or finished")
+        str | None, Option("--state", metavar="STATE", help="open, sealed or finished")
     ] = None,
     before: Before = None,
     limit: Limit = 100,
 ) -> None:
     """List, show, seal, cancel and delete batches."""
-    if target.context.invoked_subcommand:
-        return
     app = target.open()
     found = app.batches.list(state=state, before=before, limit=limit)
     _print(target, found, {batch.id for batch in app.batches.stalled()}, "No batches found.")
-    if len(found) == limit and not target.as_json:
+    if found and len(found) == limit and not target.as_json:
         output.note(f"There may be more: --before {found[-1].id}")
 
 
-@batches.command()
-@command
 def stalled(target: Target, limit: Limit = 100) -> None:
     """List the batches that were left unsealed, oldest first."""
     found = target.open().batches.stalled(limit=limit)
@@ -64,8 +54,6 @@ def _print(target: Target, found: list[Batch], stalled: set[int], if_none: str) 
     output.table(["id", "state", *counts, "touched", "name"], rows)
 
 
-@batches.command()
-@command
 def show(target: Target, batch_id: Id) -> None:
     """Show a batch, with what it waits for and what waits for it."""
     app = target.open()
@@ -88,15 +76,11 @@ def show(target: Target, batch_id: Id) -> None:
         print_relatives(title, items)
 
 
-@batches.command()
-@command
 def seal(target: Target, batch_id: Id) -> None:
     """Declare a batch fully filled, so that it can finish."""
     _tell(target, target.open().batches.get(batch_id).seal())
 
 
-@batches.command()
-@command
 def cancel(target: Target, batch_id: Id) -> None:
     """Cancel a batch's unfinished jobs. It then runs on_failure."""
     _tell(target, target.open().batches.get(batch_id).cancel())
@@ -108,11 +92,10 @@ def _tell(target: Target, batch: Batch) -> None:
     target.say(f"Batch {batch.id} {outcome}.", shapes.batch(batch))
 
 
-@batches.command()
-@command
 def delete(target: Target, batch_id: Id, yes: Yes = False) -> None:
     """Delete a batch with its jobs. No callback runs."""
     batch = target.open().batches.get(batch_id)
+    target.warn_of_hooks()
     confirm(f"Delete batch {batch_id} and its {wording.counted(batch.total, 'member')}?", yes)
     shaped = shapes.batch(batch)
     batch.delete()

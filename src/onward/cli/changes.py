@@ -4,33 +4,31 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Any
 
-import typer
-
 from onward import App, InvalidState, Job, OnwardError, State, wording
 from onward.cli import output, shapes
 from onward.cli.jobs import InBatch, InQueue, InState, OfTask
-from onward.cli.target import Misuse, Target, Yes, command, confirm
+from onward.cli.parsing import Argument, Misuse, Option
+from onward.cli.target import Target, Yes, confirm
 
-Ids = Annotated[list[int] | None, typer.Argument(metavar="ID", help="Or choose by filter.")]
-Everything = Annotated[bool, typer.Option("--all", help="With no filter at all.")]
+Ids = Annotated[list[int] | None, Argument(metavar="ID", help="Or choose by filter.")]
+Everything = Annotated[bool, Option("--all", help="With no filter at all.")]
 Outcome = tuple[Job[Any], str]
 
 
-@command
 def enqueue(
     target: Target,
-    task: Annotated[str, typer.Argument(metavar="TASK", help="Its name, or the end of it.")],
+    task: Annotated[str, Argument(metavar="TASK", help="Its name, or the end of it.")],
     arguments: Annotated[
         list[str] | None,
-        typer.Argument(metavar="NAME=VALUE", help="Read as the parameter's type, or as JSON."),
+        Argument(metavar="NAME=VALUE", help="Read as the parameter's type, or as JSON."),
     ] = None,
-    queue: Annotated[str | None, typer.Option(metavar="NAME", help="Not its usual one.")] = None,
-    priority: Annotated[int | None, typer.Option(metavar="N", help="Larger runs sooner.")] = None,
-    delay: Annotated[float | None, typer.Option(metavar="SECONDS", help="Run later.")] = None,
+    queue: Annotated[str | None, Option(metavar="NAME", help="Not its usual one.")] = None,
+    priority: Annotated[int | None, Option(metavar="N", help="Larger runs sooner.")] = None,
+    delay: Annotated[float | None, Option(metavar="SECONDS", help="Run later.")] = None,
     run_at: Annotated[
-        str | None, typer.Option(metavar="TIME", help="As in 2030-01-31T09:00+01:00.")
+        str | None, Option(metavar="TIME", help="As in 2030-01-31T09:00+01:00.")
     ] = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Wait for the result.")] = False,
+    wait: Annotated[bool, Option("--wait", help="Wait for the result.")] = False,
 ) -> None:
     """Enqueue a job. Needs --app."""
     if not target.app_name:
@@ -57,23 +55,22 @@ def enqueue(
     target.say(message, shapes.job(job))
 
 
-@command
 def retry(
     target: Target,
     ids: Ids = None,
     state: Annotated[
         str | None,
-        typer.Option("--state", metavar="STATE", help="failed (default), cancelled or scheduled"),
+        Option("--state", metavar="STATE", help="failed (default), cancelled or scheduled"),
     ] = None,
     task: OfTask = None,
     queue: InQueue = None,
     batch: InBatch = None,
     error: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="One error, as `onward failures` shows it.")
+        str | None, Option(metavar="TEXT", help="One error, as `onward failures` shows it.")
     ] = None,
     everything: Everything = False,
     yes: Yes = False,
-) -> None:
+) -> int:
     """Run failed jobs again, by id or by filter."""
 
     def one(app: App, job_id: int) -> Outcome:
@@ -85,10 +82,9 @@ def retry(
     )
     if ids:
         return _each(target, ids, one)
-    _bulk(target, "Retry", "retried", {"state": "failed"} | filters, yes)
+    return _bulk(target, "Retry", "retried", {"state": "failed"} | filters, yes)
 
 
-@command
 def cancel(
     target: Target,
     ids: Ids = None,
@@ -97,7 +93,7 @@ def cancel(
     queue: InQueue = None,
     batch: InBatch = None,
     yes: Yes = False,
-) -> None:
+) -> int:
     """Cancel jobs, by id or by filter."""
 
     def one(app: App, job_id: int) -> Outcome:
@@ -115,10 +111,9 @@ def cancel(
     filters = _filters(ids, False, state=state, task=task, queue=queue, batch=batch)
     if ids:
         return _each(target, ids, one)
-    _bulk(target, "Cancel", "cancelled", filters, yes)
+    return _bulk(target, "Cancel", "cancelled", filters, yes)
 
 
-@command
 def delete(
     target: Target,
     ids: Ids = None,
@@ -127,12 +122,13 @@ def delete(
     queue: InQueue = None,
     everything: Everything = False,
     yes: Yes = False,
-) -> None:
+) -> int:
     """Delete jobs, by id or by filter."""
     filters = _filters(ids, everything, state=state, task=task, queue=queue)
+    target.warn_of_hooks()
     if ids:
         return _each(target, ids, lambda app, job_id: (app.jobs.delete(job_id), "is deleted"))
-    _bulk(target, "Delete", "deleted", filters, yes)
+    return _bulk(target, "Delete", "deleted", filters, yes)
 
 
 def _filters(ids: list[int] | None, everything: bool, **options: Any) -> dict[str, Any]:
@@ -144,7 +140,7 @@ def _filters(ids: list[int] | None, everything: bool, **options: Any) -> dict[st
     return filters
 
 
-def _each(target: Target, ids: list[int], change: Callable[[App, int], Outcome]) -> None:
+def _each(target: Target, ids: list[int], change: Callable[[App, int], Outcome]) -> int:
     """One job that cannot be changed does not stop the others."""
     app, done, failed = target.open(), [], False
     for job_id in dict.fromkeys(ids):
@@ -161,20 +157,22 @@ def _each(target: Target, ids: list[int], change: Callable[[App, int], Outcome])
             output.line(f"Job {job.id} ({job.task}) {outcome}.")
     if target.as_json:
         output.json(done[0] if len(ids) == 1 else done)
-    raise typer.Exit(int(failed))
+    return int(failed)
 
 
-def _bulk(target: Target, verb: str, done: str, filters: dict[str, Any], yes: bool) -> None:
+def _bulk(target: Target, verb: str, done: str, filters: dict[str, Any], yes: bool) -> int:
     jobs = target.open().jobs
     if not yes:
         matching = jobs.count(**{name: value for name, value in filters.items() if name != "error"})
         chosen = ", ".join(f"{name} {value}" for name, value in filters.items()) or "no filter"
         number = ("up to " if "error" in filters else "") + wording.counted(matching, "job")
         if not matching:
-            return target.say(f"No job matches ({chosen}).", {done: 0})
+            target.say(f"No job matches ({chosen}).", {done: 0})
+            return 0
         confirm(f"{verb} {number} ({chosen})?", yes)
     if verb == "Delete":
         changed = jobs.delete_many(**filters, all=True)
     else:
         changed = (jobs.retry_many if verb == "Retry" else jobs.cancel_many)(**filters)
     target.say(f"{done.capitalize()} {wording.counted(changed, 'job')}.", {done: changed})
+    return 0

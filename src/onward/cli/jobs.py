@@ -2,22 +2,20 @@
 
 from typing import Annotated, Any
 
-import typer
-
 from onward import Job, State, wording
 from onward.cli import output, shapes
 from onward.cli.output import Tag
-from onward.cli.target import Target, command
+from onward.cli.parsing import Option
+from onward.cli.target import Target
 
-InState = Annotated[str | None, typer.Option("--state", metavar="STATE", help=", ".join(State))]
-OfTask = Annotated[str | None, typer.Option("--task", metavar="NAME", help="Only this task.")]
-InQueue = Annotated[str | None, typer.Option("--queue", metavar="NAME", help="Only this queue.")]
-InBatch = Annotated[int | None, typer.Option("--batch", metavar="ID", help="Only this batch.")]
-Before = Annotated[int | None, typer.Option("--before", metavar="ID", help="Only older ones.")]
-Limit = Annotated[int, typer.Option("--limit", "-n", min=1, metavar="N", help="At most so many.")]
+InState = Annotated[str | None, Option("--state", metavar="STATE", help=", ".join(State))]
+OfTask = Annotated[str | None, Option("--task", metavar="NAME", help="Only this task.")]
+InQueue = Annotated[str | None, Option("--queue", metavar="NAME", help="Only this queue.")]
+InBatch = Annotated[int | None, Option("--batch", metavar="ID", help="Only this batch.")]
+Before = Annotated[int | None, Option("--before", metavar="ID", help="Only older ones.")]
+Limit = Annotated[int, Option("--limit", "-n", metavar="N", help="At most so many.")]
 
 
-@command
 def jobs(
     target: Target,
     state: InState = None,
@@ -25,12 +23,12 @@ def jobs(
     queue: InQueue = None,
     batch: InBatch = None,
     search: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="In the task, the arguments or the errors.")
+        str | None, Option(metavar="TEXT", help="In the task, the arguments or the errors.")
     ] = None,
     before: Before = None,
     limit: Limit = 100,
     thorough: Annotated[
-        bool, typer.Option("--thorough", help="Search to the oldest job, however long it takes.")
+        bool, Option("--thorough", help="Search to the oldest job, however long it takes.")
     ] = False,
 ) -> None:
     """List jobs, newest first."""
@@ -62,7 +60,6 @@ def _row(job: Job[Any]) -> list[object]:
     return [job.id, Tag(job.state), job.task, job.queue, job.attempt, output.ago(moment), detail]
 
 
-@command
 def failures(target: Target, before: Before = None) -> None:
     """Group the failed jobs by task and error."""
     found = target.open().jobs.failures(before=before)

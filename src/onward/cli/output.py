@@ -9,17 +9,16 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-import typer
-
 from onward import wording
 
+# By ANSI code: green, red, yellow, blue, cyan and magenta.
 _COLOURS = {
-    "green": ("succeeded", "ok", "alive", "active"),
-    "red": ("failed", "problem", "dead", "unserved"),
-    "yellow": ("blocked", "warning", "paused", "stalled", "stopping"),
-    "blue": ("running", "sealed"),
-    "cyan": ("ready", "open"),
-    "magenta": ("scheduled",),
+    32: ("succeeded", "ok", "alive", "active"),
+    31: ("failed", "problem", "dead", "unserved"),
+    33: ("blocked", "warning", "paused", "stalled", "stopping"),
+    34: ("running", "sealed"),
+    36: ("ready", "open"),
+    35: ("scheduled",),
 }
 LONGEST_CELL = 200
 NARROWEST_LAST_COLUMN = 30
@@ -36,13 +35,13 @@ def clean(text: str) -> str:
     return wording.visible(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
-def _styled(text: str, colour: str | None = None, bold: bool = False) -> str:
+def _styled(text: str, colour: int | None = None, bold: bool = False) -> str:
     if os.environ.get("NO_COLOR") or not sys.stdout.isatty() or not (colour or bold):
         return text
-    return typer.style(text, fg=colour, bold=bold)
+    return f"\x1b[{colour or 1}m{text}\x1b[0m"
 
 
-def _colour(word: str) -> str | None:
+def _colour(word: str) -> int | None:
     return next((colour for colour, words in _COLOURS.items() if word in words), None)
 
 

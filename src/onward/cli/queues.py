@@ -2,35 +2,24 @@
 
 from typing import Annotated
 
-import typer
-
 from onward import InvalidState, wording
 from onward.cli import output, shapes
 from onward.cli.output import Tag
+from onward.cli.parsing import Argument
 from onward.cli.status import print_queues
-from onward.cli.target import Target, command
+from onward.cli.target import Target
 
-Name = Annotated[str, typer.Argument(metavar="NAME")]
-
-queues = typer.Typer()
-schedules = typer.Typer()
+Name = Annotated[str, Argument(metavar="NAME")]
 
 
-@queues.callback(invoke_without_command=True)
-@queues.command("list", hidden=True)
-@command
 def list_queues(target: Target) -> None:
     """List, pause and resume queues."""
-    if target.context.invoked_subcommand:
-        return
     found = target.open().status()
     if target.as_json or not found.queues:
         return target.say("No queues yet.", [shapes.queue(queue) for queue in found.queues])
     print_queues(found)
 
 
-@queues.command("pause")
-@command
 def pause_queue(target: Target, name: Name) -> None:
     """Start no more of a queue's jobs. Running ones finish."""
     app = target.open()
@@ -41,8 +30,6 @@ def pause_queue(target: Target, name: Name) -> None:
         output.note(f"It has no jobs so far. The others are: {wording.listed(known) or 'none'}")
 
 
-@queues.command("resume")
-@command
 def resume_queue(target: Target, name: Name) -> None:
     """Let a paused queue run again."""
     app = target.open()
@@ -56,13 +43,8 @@ def resume_queue(target: Target, name: Name) -> None:
     target.say(f"The queue {name} {outcome}.", {"name": name, "paused": False})
 
 
-@schedules.callback(invoke_without_command=True)
-@schedules.command("list", hidden=True)
-@command
 def list_schedules(target: Target) -> None:
     """List, pause, resume and remove schedules."""
-    if target.context.invoked_subcommand:
-        return
     found = target.open().schedules.list()
     if target.as_json or not found:
         return target.say("No schedules.", [shapes.schedule(schedule) for schedule in found])
@@ -82,16 +64,12 @@ def list_schedules(target: Target) -> None:
     output.table(["name", "state", "timetable", "last", "next", "call"], rows)
 
 
-@schedules.command("pause")
-@command
 def pause_schedule(target: Target, name: Name) -> None:
     """Enqueue nothing for a schedule until it is resumed."""
     schedule = target.open().schedules.pause(name)
     target.say(f"The schedule {name} is paused.", shapes.schedule(schedule))
 
 
-@schedules.command("resume")
-@command
 def resume_schedule(target: Target, name: Name) -> None:
     """Go on with a schedule's next tick."""
     schedule = target.open().schedules.resume(name)
@@ -99,8 +77,6 @@ def resume_schedule(target: Target, name: Name) -> None:
     target.say(message, shapes.schedule(schedule))
 
 
-@schedules.command("remove")
-@command
 def remove_schedule(target: Target, name: Name) -> None:
     """Remove a schedule that was added at run time."""
     target.open().schedules.remove(name)

@@ -1,19 +1,20 @@
 """`onward dashboard` and `onward metrics`."""
 
 import logging
+import os
 import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
-import typer
-
 from onward import App, ConfigurationError
 from onward.cli import output
-from onward.cli.target import Misuse, Target, command
+from onward.cli.parsing import Argument, Misuse, Option
+from onward.cli.target import Target
 
 LOOPBACK = "127.0.0.1"
+AppName = Annotated[str | None, Argument(metavar="APP", help="The app, as module:name.")]
 
 
 @contextmanager
@@ -24,31 +25,26 @@ def extra(name: str) -> Iterator[None]:
         raise ConfigurationError(f"{error}: pip install 'onward[{name}]'") from None
 
 
-@command
 def dashboard(
     target: Target,
-    name: Annotated[
-        str | None, typer.Argument(metavar="APP", help="The app, as module:name.")
-    ] = None,
+    name: AppName = None,
     host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a password.")
+        str, Option(metavar="ADDRESS", help="Any but loopback needs a password.")
     ] = LOOPBACK,
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 picks one.")] = 8200,
+    port: Annotated[int, Option(metavar="N", help="0 picks one.")] = 8200,
     password: Annotated[
         str | None,
-        typer.Option(
-            metavar="TEXT",
-            envvar="ONWARD_DASHBOARD_PASSWORD",
-            help="The variable keeps it out of the process list.",
+        Option(
+            metavar="TEXT", help="Better in ONWARD_DASHBOARD_PASSWORD, out of the process list."
         ),
     ] = None,
     allow_host: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A host name to answer to.")
+        list[str] | None, Option(metavar="NAME", help="A host name to answer to.")
     ] = None,
     prefix: Annotated[
-        str, typer.Option(metavar="PATH", help="The path that a proxy in front strips.")
+        str, Option(metavar="PATH", help="The path that a proxy in front strips.")
     ] = "",
-    read_only: Annotated[bool, typer.Option("--read-only", help="Refuse all changes.")] = False,
+    read_only: Annotated[bool, Option("--read-only", help="Refuse all changes.")] = False,
 ) -> None:
     """Serve the web dashboard."""
     with extra("dashboard"):
@@ -56,13 +52,12 @@ def dashboard(
 
         from onward.dashboard import Dashboard, guards, loopback_only
 
+    password = os.environ.get("ONWARD_DASHBOARD_PASSWORD") if password is None else password
     if password is None and (allow_host or prefix or not guards.is_loopback(host)):
         raise Misuse(
             "a dashboard that other machines can reach needs a password: "
             "set ONWARD_DASHBOARD_PASSWORD"
         )
-    if name and "://" in name:
-        raise Misuse("give a database's URL with --url")
     target.app_name = name or target.app_name
     # As for a worker, the database that an app names is the right one even if it is new.
     app = target.load() if target.app_name and not target.url else target.open()
@@ -77,20 +72,19 @@ def dashboard(
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise ConfigurationError(
-            f"cannot listen on {host}, port {port}: {error.strerror}"
-        ) from None
+    except (OSError, OverflowError) as error:
+        raise ConfigurationError(f"cannot listen on {host}, port {port}: {error}") from None
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
     target.say(f"The dashboard of {app.database} is at {address}", {"url": address})
     sys.stdout.flush()
+    if not read_only:
+        target.warn_of_hooks()
     logging.basicConfig()
     root = f"/{prefix.strip('/')}".rstrip("/")
     config = uvicorn.Config(served, log_level="warning", root_path=root, server_header=False)
     uvicorn.Server(config).run([listener])
 
 
-@command
 def metrics(target: Target) -> None:
     """Print the queue's gauges for Prometheus."""
     with extra("prometheus"):

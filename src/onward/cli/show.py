@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-import typer
-
 from onward import Batch, Job, JobReport, State, wording
 from onward.cli import output, shapes
 from onward.cli.output import Tag
-from onward.cli.target import Target, command
+from onward.cli.parsing import Argument
+from onward.cli.target import Target
 
 
-@command
-def show(target: Target, job_id: Annotated[int, typer.Argument(metavar="ID")]) -> None:
+def show(target: Target, job_id: Annotated[int, Argument(metavar="ID")]) -> None:
     """Show a job: its errors, steps, and why it waits."""
     report = target.open().explain(job_id)
     if target.as_json:

@@ -2,15 +2,13 @@
 
 from typing import Annotated
 
-import typer
-
 from onward import Count, State, Status, wording
 from onward.cli import output, shapes
 from onward.cli.output import Tag
-from onward.cli.target import Target, command
+from onward.cli.parsing import Option
+from onward.cli.target import Target
 
 
-@command
 def status(target: Target) -> None:
     """Count the jobs, by queue and state."""
     app = target.open()
@@ -26,7 +24,7 @@ def status(target: Target) -> None:
             }
         )
     alive = sum(worker.alive for worker in found.workers)
-    output.line(f"{app.database}, with {wording.counted(alive, 'worker')} running\n")
+    output.line(f"{app.database}, with {wording.counted(alive, 'worker')} running")
     output.line()
     print_queues(found)
 
@@ -46,17 +44,16 @@ def print_queues(found: Status) -> None:
         output.line("~ marks an estimate from a sample, and + means at least.")
 
 
-@command
 def doctor(
     target: Target,
     max_wait: Annotated[
-        float, typer.Option(metavar="SECONDS", help="How long a ready job may wait.")
+        float, Option(metavar="SECONDS", help="How long a ready job may wait.")
     ] = 300,
     max_transaction: Annotated[
-        float, typer.Option(metavar="SECONDS", help="How long a transaction may stay open.")
+        float, Option(metavar="SECONDS", help="How long a transaction may stay open.")
     ] = 300,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
-) -> None:
+    strict: Annotated[bool, Option("--strict", help="Fail on warnings too.")] = False,
+) -> int:
     """Find what is wrong, and say what to do.
 
     Exits with 1 if there is a problem, so it can serve as a health check.
@@ -70,10 +67,9 @@ def doctor(
             output.tagged(finding.level, finding.summary, 9)
             if finding.advice:
                 output.line(finding.advice, indent=9)
-    raise typer.Exit(0 if ok else 1)
+    return 0 if ok else 1
 
 
-@command
 def workers(target: Target) -> None:
     """List the worker processes."""
     found = target.open().workers.status()
@@ -96,7 +92,6 @@ def workers(target: Target) -> None:
     output.table(["id", "state", "instance", "pid", "jobs", "slots", "heartbeat", "queues"], rows)
 
 
-@command
 def migrate(target: Target) -> None:
     """Create or upgrade the tables."""
     app = target.load()

@@ -86,7 +86,8 @@ class Jobs:
     ) -> Found:
         """Like `list`, but it reads only so many rows, and says where to go on.
 
-        `text` is looked for in the task's name, and in the JSON of the arguments and errors.
+        `text` is looked for in the task's name, the errors, and the first 4,000 characters of
+        the arguments' JSON.
         """
         matching = checked_filter(state, task, queue, batch, before)
         checks.integer(limit, "limit", least=1, most=checks.MAX_INTEGER - 1)
