@@ -6,7 +6,8 @@ import pytest
 
 OPTIONAL = {"django", "jinja2", "opentelemetry", "prometheus_client", "psycopg", "pydantic"}
 OPTIONAL |= {"asyncpg", "sqlalchemy", "starlette", "uvicorn"}
-SLOW = {"asyncio", "rich", "typer", "uvloop", "watchfiles"}
+SLOW = {"asyncio", "concurrent", "cronsim", "hashlib", "rich", "socket", "tempfile", "typer"}
+SLOW |= {"uvloop", "watchfiles", "zoneinfo"}
 
 ANSWER = """
     @app.task
