@@ -1,0 +1,103 @@
+"""New code meets a job that the old code left inside its step "copy"."""
+
+import pytest
+
+from tests.support import drain
+
+SOURCE = """
+def copy(table):
+    cursor = current_job().cursor("rows", start=0)
+    note("copy from", cursor.value)
+    if cursor.value == 0 and {is_old}:
+        cursor.save(5)
+        raise Snooze(3600)
+
+def nested(name):
+    current_job().step(name, lambda: copy("users"))
+
+@app.task
+def migrate():
+    job = current_job()
+    {steps}
+"""
+PLAN = "job.step('plan', note, 'plan')"
+COPY = "job.step('copy', copy, 'users')"
+TIDY = "job.step('tidy', note, 'tidy')"
+
+
+@pytest.fixture
+def deploy(project):
+    """Returns the job, and what the new code has done."""
+
+    def write(steps, is_old):
+        return project.write(SOURCE.format(steps="; ".join(steps), is_old=is_old))
+
+    def deploy(old_steps, new_steps):
+        old = write(old_steps, is_old=True)
+        job = old.migrate.enqueue()
+        drain(old.app)
+        assert job.refresh().state == "scheduled"
+        before = len(project.notes())
+        deploy.app = write(new_steps, is_old=False).app
+        deploy.app.jobs.retry(job.id)
+        drain(deploy.app)
+        return job.refresh(), project.notes()[before:]
+
+    return deploy
+
+
+def test_steps_may_be_added_anywhere_and_finished_ones_dropped(deploy):
+    added = [f"job.step('{name}', note, '{name}')" for name in ("before", "after")]
+    job, done = deploy([PLAN, COPY], [added[0], COPY, added[1]])
+    assert (job.state, done) == ("succeeded", [["before"], ["copy from", 5], ["after"]])
+
+
+def test_added_step_may_make_the_same_call_as_the_one_in_progress(deploy):
+    job, done = deploy([COPY], ["job.step('rehearse', copy, 'users')", COPY])
+    assert (job.state, done) == ("succeeded", [["copy from", 0], ["copy from", 5]])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        pytest.param([PLAN, COPY, TIDY], [PLAN, TIDY], id="dropped"),
+        pytest.param([COPY], ["pass"], id="last one dropped"),
+        pytest.param([COPY], ["job.complete()"], id="dropped before complete"),
+        pytest.param([COPY], ["job.step('load', lambda: copy('all'))"], id="renamed and changed"),
+        pytest.param(
+            ["job.step('COPY'.lower(), copy, 'users')"],
+            ["job.step('LOAD'.lower(), copy, 'users')"],
+            id="computed name renamed",
+        ),
+    ],
+)
+def test_losing_the_step_in_progress_fails_the_job_before_any_work_is_done(deploy, old, new):
+    job, done = deploy(old, new)
+    assert (job.state, job.attempt, done) == ("failed", 1, [])
+    assert "left the step 'copy' unfinished" in job.errors[-1].message
+
+
+def test_inner_step_that_is_lost_keeps_the_outer_from_finishing(deploy):
+    job, done = deploy(
+        ["job.step('all', nested, 'copy')", TIDY], ["job.step('all', nested, 'load')", TIDY]
+    )
+    assert (job.state, ["tidy"] in done) == ("failed", False)
+    assert "'all > copy' unfinished" in job.errors[-1].message
+
+
+def test_operators_retry_goes_on_without_the_lost_step(deploy, project):
+    job, _ = deploy([PLAN, COPY, TIDY], [PLAN, TIDY])
+    deploy.app.jobs.retry(job.id)
+    drain(deploy.app)
+    assert job.refresh().state == "succeeded"
+    assert project.notes() == [["plan"], ["copy from", 0], ["tidy"]]
+
+
+def test_stored_values_that_no_longer_fit_their_types_fail_the_job(deploy):
+    for old, new in [
+        ("job.step('plan', int)", "job.step('plan', str)"),
+        ("job.cursor('plan', start=0).save(1)", "job.cursor('plan', start='')"),
+    ]:
+        job, done = deploy([old, COPY], [new, COPY])
+        assert (job.state, done) == ("failed", [])
+        assert "'plan' does not fit its type" in job.errors[-1].message
