@@ -23,6 +23,7 @@ from onward.worker.run import Run, Stop
 log = logging.getLogger("onward.job")
 
 LOOK_EVERY = 0.25
+TIME_TO_EXIT = 1.0
 
 
 class Order(msgspec.Struct, tag=True):
@@ -117,9 +118,10 @@ class Runners:
         runners, self._idle = self._idle, []
         for runner in runners:
             runner.pipe.close()
+        deadline = time.monotonic() + TIME_TO_EXIT
         for runner in runners:
             with suppress(subprocess.TimeoutExpired):
-                runner.process.wait(1)
+                runner.process.wait(deadline - time.monotonic())
             runner.end()
 
 

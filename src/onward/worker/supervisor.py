@@ -119,7 +119,7 @@ class Supervisor:
     def _rescue(self, ticket: str, status: int) -> bool:
         """Returns whether the child had crashed."""
         client, why = self._client, f"its process {describe_exit(status)}"
-        crashed = False
+        crashed, done = False, True
         try:
             for _ in range(RESCUE_TRIES):
                 registered = client.database.read("find a worker", rescue.registered, LAST_EFFORT)
@@ -127,7 +127,7 @@ class Supervisor:
                 if worker is not None:
                     crashed = not worker.stopping
                     done = rescue.bury(client, worker, why, LAST_EFFORT)
-                else:
+                elif not done:
                     done = rescue.rescue_orphans(client, LAST_EFFORT)
                 if done:
                     break
