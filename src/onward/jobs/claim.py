@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from onward.database.sql import Sql
+from onward.database.sql import Row, Sql
 from onward.database.transaction import Transaction
 from onward.jobs import gates, live, messages, payloads
 from onward.jobs.records import with_error
@@ -61,6 +61,15 @@ _CLAIMED = ", ".join(
     payloads.args_of("onward_jobs") if field == "args" else field
     for field in Claimed.__struct_fields__
 )
+_MAY_CLAIM = """
+    NOT EXISTS (SELECT 1 FROM onward_pauses WHERE queue = :queue)
+    AND EXISTS (SELECT 1 FROM onward_workers WHERE id = :worker)
+"""
+_START = """
+    UPDATE onward_jobs
+    SET state = 'running', claim = :claim, worker_id = :worker, attempt = attempt + 1,
+        started_at = {now}, debounce_key = NULL, line = NULL
+"""
 
 
 def _ready(dialect: str) -> str:
@@ -69,8 +78,7 @@ def _ready(dialect: str) -> str:
         FROM onward_jobs
         WHERE state = 'ready' AND line IS NULL AND queue = :queue AND task IN texts(:tasks)
           {from_position if dialect == "postgres" else ""}
-          AND NOT EXISTS (SELECT 1 FROM onward_pauses WHERE queue = :queue)
-          AND EXISTS (SELECT 1 FROM onward_workers WHERE id = :worker)
+          AND {_MAY_CLAIM}
         ORDER BY -priority, id LIMIT :limit
     """
 
@@ -93,9 +101,7 @@ def _take(dialect: str, address: str, among: str) -> str:
                 WHERE heavy LIMIT 1
             ) AS first_heavy
         )
-        UPDATE onward_jobs
-        SET state = 'running', claim = :claim, worker_id = :worker, attempt = attempt + 1,
-            started_at = {{now}}, debounce_key = NULL
+        {_START}
         WHERE {address} {
         among.format('''
             SELECT address FROM head WHERE NOT EXISTS (
@@ -109,6 +115,13 @@ def _take(dialect: str, address: str, among: str) -> str:
 TAKE = Sql(
     postgres=_take("postgres", "ctid", "= ANY (ARRAY({}))"),
     sqlite=_take("sqlite", "id", "IN ({})"),
+)
+_IF_READY = f"AND state = 'ready' AND {_MAY_CLAIM} RETURNING {_CLAIMED}"
+TAKE_THESE = Sql(
+    postgres=f"""{_START} WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM onward_jobs WHERE id IN ids(:ids) {{skip_locked}}
+    )) {_IF_READY}""",
+    sqlite=f"{_START} WHERE id IN ids(:ids) {_IF_READY}",
 )
 PEEK = Sql(
     **{name: f"SELECT id, gates, priority, task {_ready(name)}" for name in ("postgres", "sqlite")}
@@ -128,7 +141,15 @@ POSTPONE = Sql("""
 
 def take(tx: Transaction, request: Request, admitted: list[int] | None = None) -> list[Claimed]:
     """Claim from the head of a queue, in one statement. The jobs come in queue order."""
-    rows = tx.execute(TAKE, {**request.parameters(), "admitted": admitted or []})
+    return _in_order(tx.execute(TAKE, {**request.parameters(), "admitted": admitted or []}))
+
+
+def take_these(tx: Transaction, request: Request, admitted: list[int]) -> list[Claimed]:
+    """Claim jobs of the queue wherever they are, also straight from a gate's line."""
+    return _in_order(tx.execute(TAKE_THESE, {**request.parameters(), "ids": admitted}))
+
+
+def _in_order(rows: list[Row]) -> list[Claimed]:
     jobs = [Claimed(*row) for row in sorted(rows)]
     jobs.sort(key=lambda job: -job.priority)
     return jobs
