@@ -1,0 +1,28 @@
+"""What a test harness needs of the tables."""
+
+import re
+
+from onward.database.schema import MIGRATIONS
+from onward.database.sql import Sql
+from onward.database.transaction import Transaction
+
+NEXT_EVENT = Sql("""
+    SELECT min(due_at) FROM (
+        SELECT min(run_at) AS due_at FROM onward_jobs WHERE state = 'scheduled' AND run_at > :after
+        UNION ALL SELECT min(opens_at) FROM onward_openings WHERE opens_at > :after
+        UNION ALL SELECT min(next_at) FROM onward_schedules WHERE NOT paused AND next_at > :after
+    ) AS events
+""")
+
+
+def next_event(tx: Transaction, after: float) -> float | None:
+    """When a delay next ends, a rate opens or a schedule ticks."""
+    due_at: float | None = tx.column(NEXT_EVENT, {"after": after})[0]
+    return due_at
+
+
+def empty_tables(tx: Transaction) -> None:
+    definitions = (sql.text_for(tx.dialect.name) for version in MIGRATIONS for sql in version)
+    for table in re.findall(r"CREATE TABLE (onward_\w+)", " ".join(definitions)):
+        if table != "onward_leader":
+            tx.execute(Sql(f"DELETE FROM {table}"))
