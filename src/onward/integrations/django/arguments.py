@@ -1,0 +1,49 @@
+"""Django keeps `args` and `kwargs` as they were given. Onward stores arguments by name."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from inspect import Parameter
+from types import NoneType
+from typing import Any
+
+from django.utils.json import normalize_json
+
+from onward.errors import InvalidArgument
+
+_PLAIN = frozenset({int, str, bool, NoneType})
+_POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+
+
+def as_json(value: Any, what: str) -> Any:
+    """The value as Django says that it comes back: tuples as lists, keys as strings."""
+    if type(value) in _PLAIN:
+        return value
+    try:
+        return json.loads(json.dumps(normalize_json(value), allow_nan=False))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidArgument(f"{what} cannot be stored as JSON: {error}") from None
+
+
+def signature_of(function: Callable[..., Any], takes_context: bool) -> inspect.Signature:
+    """What a caller passes. Annotations are left out, since Django pays them no heed."""
+    parameters = list(inspect.signature(function).parameters.values())[takes_context:]
+    return inspect.Signature([it.replace(annotation=Parameter.empty) for it in parameters])
+
+
+def as_given(
+    parameters: Mapping[str, Parameter], stored: dict[str, Any], positional: int | None
+) -> tuple[list[Any], dict[str, Any]]:
+    """`positional` is how many were given by position, or None if all were."""
+    args: list[Any] = []
+    kwargs = dict(stored)
+    for name, parameter in parameters.items():
+        if name not in stored:
+            positional = 0
+        elif parameter.kind in _POSITIONAL and (positional is None or len(args) < positional):
+            args.append(kwargs.pop(name))
+        elif parameter.kind is Parameter.VAR_POSITIONAL:
+            args += kwargs.pop(name)
+        elif parameter.kind is Parameter.VAR_KEYWORD:
+            kwargs.update(kwargs.pop(name))
+    return args, kwargs

@@ -1,0 +1,49 @@
+"""From an entry of Django's DATABASES to Onward's URL."""
+
+from urllib.parse import quote, urlencode
+
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from onward.errors import ConfigurationError
+
+VENDORS = ("sqlite", "postgresql")
+# What Django passes to psycopg itself rather than to libpq.
+_DRIVER_PARAMETERS = {
+    "autocommit",
+    "connection_factory",
+    "context",
+    "cursor_factory",
+    "prepare_threshold",
+    "row_factory",
+}
+
+
+def is_in_memory(connection: BaseDatabaseWrapper) -> bool:
+    return connection.vendor == "sqlite" and bool(connection.is_in_memory_db())
+
+
+def url_of(connection: BaseDatabaseWrapper) -> str:
+    if connection.vendor not in VENDORS:
+        raise ConfigurationError(
+            f"DATABASES[{connection.alias!r}] is {connection.display_name}, and Onward needs "
+            "SQLite or PostgreSQL; name another database in the backend's OPTIONS['database']"
+        )
+    given = connection.get_connection_params()
+    if connection.vendor == "sqlite":
+        name = str(given["database"])
+        if name.startswith("file:"):
+            return f"sqlite:///{name}{'&' if '?' in name else '?'}uri=true"
+        return f"sqlite:///{quote(name)}" if name != ":memory:" else "sqlite://"
+
+    parameters = {key: str(value) for key, value in given.items() if key not in _DRIVER_PARAMETERS}
+    if role := connection.settings_dict["OPTIONS"].get("assume_role"):
+        escaped = role.replace("\\", "\\\\").replace(" ", "\\ ")
+        parameters["options"] = f"{parameters.get('options', '')} -c role={escaped}".strip()
+    user, name = (quote(parameters.pop(key, ""), safe="") for key in ("user", "dbname"))
+    place = ""
+    # A socket's folder, an IPv6 address or a list of hosts stays among the parameters.
+    if not set("/:,@") & set(parameters.get("host", "/") + parameters.get("port", "")):
+        place = parameters.pop("host")
+        place += f":{parameters.pop('port')}" if "port" in parameters else ""
+    query = urlencode(parameters, quote_via=quote)
+    return f"postgresql://{user}{'@' if user else ''}{place}/{name}?{query}"

@@ -1,0 +1,132 @@
+"""Onward's jobs as Django's task results."""
+
+import dataclasses
+import re
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.tasks import Task, TaskResult, TaskResultStatus
+from django.tasks.base import TaskError
+from django.utils import timezone
+
+from onward.client.job import Job
+from onward.integrations.django.arguments import as_given
+from onward.jobs.records import State
+from onward.tasks.definition import Definition
+
+META_KEY = "django"
+_ID = re.compile(r"([1-9][0-9]{0,17})(?:-([0-9a-f]{16}))?")
+_STATUSES = {
+    State.RUNNING: TaskResultStatus.RUNNING,
+    State.SUCCEEDED: TaskResultStatus.SUCCESSFUL,
+    State.FAILED: TaskResultStatus.FAILED,
+    State.CANCELLED: TaskResultStatus.FAILED,
+}
+_FIELDS = [field.name for field in dataclasses.fields(TaskResult)]
+
+
+def result_id(job_id: int, token: int | None) -> str:
+    return str(job_id) if token is None else f"{job_id}-{token:016x}"
+
+
+def parse_id(text: object) -> tuple[int, int | None] | None:
+    """A job's id and token, or None if no result could have this id."""
+    match = _ID.fullmatch(text) if isinstance(text, str) else None
+    return (int(match[1]), int(match[2], 16) if match[2] else None) if match else None
+
+
+def as_enqueued(declared: Task, queue: str, priority: int, meta: dict[str, Any]) -> Task:
+    """The task with the options that `using` gave it."""
+    run_after = meta.get(META_KEY, {}).get("run_after")
+    if (queue, priority, run_after) == (declared.queue_name, declared.priority, None):
+        return declared
+    return unvalidated(
+        declared,
+        queue_name=queue,
+        priority=priority,
+        run_after=run_after and datetime.fromisoformat(run_after),
+    )
+
+
+def unvalidated(task: Task, **changes: Any) -> Task:
+    """A changed copy. A stored job must stay readable, also if its queue has left QUEUES."""
+    copy = object.__new__(type(task))
+    for field in dataclasses.fields(task):
+        object.__setattr__(copy, field.name, changes.get(field.name, getattr(task, field.name)))
+    return copy
+
+
+def result_of(job: Job[Any], declared: Task, definition: Definition) -> TaskResult:
+    meta = job.meta
+    positional = meta.get(META_KEY, {}).get("positional")
+    args, kwargs = as_given(definition.signature.parameters, job.raw_args, positional)
+    errors = [
+        TaskError(
+            exception_class_path=error.exception or "onward.errors.JobFailed",
+            traceback=error.traceback,
+        )
+        for error in job.errors
+    ]
+    if job.state is State.CANCELLED:
+        traceback = f"onward.errors.JobCancelled: job {job.id} was cancelled\n"
+        errors.append(
+            TaskError(exception_class_path="onward.errors.JobCancelled", traceback=traceback)
+        )
+    workers = {error.attempt: error.worker_id for error in job.errors}
+    if job.worker_id is not None:
+        workers[job.attempt] = job.worker_id
+    result = TaskResult(
+        task=as_enqueued(declared, job.queue, job.priority, meta),
+        id=result_id(job.id, job._stored.token),
+        status=_STATUSES.get(job.state, TaskResultStatus.READY),
+        enqueued_at=local(job.created_at),
+        started_at=local(job.started_at),
+        last_attempted_at=local(job.started_at),
+        finished_at=local(job.finished_at),
+        args=args,
+        kwargs=kwargs,
+        backend=declared.backend,
+        errors=errors,
+        # Only the latest errors are kept, and with them the workers that met them.
+        worker_ids=[str(workers.get(n) or "unknown") for n in range(1, job.attempt + 1)],
+    )
+    object.__setattr__(result, "_return_value", job.raw_result)
+    return result
+
+
+def local(instant: datetime | None) -> datetime | None:
+    """Comparable with `timezone.now()`, which is naive without USE_TZ."""
+    if instant is None or settings.USE_TZ:
+        return instant
+    return instant.astimezone(timezone.get_default_timezone()).replace(tzinfo=None)
+
+
+class RunningResult(TaskResult):
+    """The result of a running job. What its claim did not bring is read when it is asked for.
+
+    Most jobs never ask, and a read for each would cost more than all the rest of a short job.
+    """
+
+    def __init__(self, task: Task, id: str) -> None:
+        self.note(task=task, id=id, backend=task.backend, status=TaskResultStatus.RUNNING)
+
+    def note(self, **values: Any) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _FIELDS:
+            raise AttributeError(name)
+        self.complete_from(self.task.get_backend().get_result(self.id))
+        return object.__getattribute__(self, name)
+
+    def complete_from(self, stored: TaskResult) -> None:
+        for name in _FIELDS:
+            try:
+                object.__getattribute__(self, name)
+            except AttributeError:
+                object.__setattr__(self, name, getattr(stored, name))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object.__new__, (TaskResult,), [getattr(self, name) for name in _FIELDS]

@@ -1,0 +1,122 @@
+"""Runs a Django task as a job, with its context and its signals."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from django.tasks import Task, TaskContext, TaskResult, TaskResultStatus
+from django.tasks.signals import task_finished, task_started
+
+from onward.database import bridge
+from onward.errors import Abort, InvalidArgument
+from onward.integrations.django import results
+from onward.integrations.django.arguments import as_given, as_json, signature_of
+from onward.integrations.django.results import RunningResult
+from onward.jobs import queries
+from onward.jobs.records import JobRecord
+from onward.worker.early_end import store_failure, store_success
+from onward.worker.run import current
+from onward.worker.running_job import handle_of
+
+
+def function_for(task: Task, sender: type) -> Callable[..., Any]:
+    """What Onward calls in place of the task's function."""
+
+    def run(*_: Any, **__: Any) -> Any:
+        attempt = _Attempt(task)
+        task_started.send_robust(sender, task_result=attempt.result)
+        try:
+            value = attempt.checked(attempt.call())
+        except BaseException as error:
+            # Sent from here, since receivers find the error in sys.exc_info().
+            if failed := attempt.fail(error):
+                task_finished.send_robust(sender, task_result=failed)
+            raise
+        task_finished.send_robust(sender, task_result=attempt.succeed(value))
+        return value
+
+    async def run_async(*_: Any, **__: Any) -> Any:
+        attempt = _Attempt(task)
+        if task.takes_context or _is_heard(task_started):
+            await bridge.call(attempt.load)
+        await _send(task_started, sender, attempt.result)
+        try:
+            value = attempt.checked(await attempt.call())
+        except BaseException as error:
+            if failed := await bridge.call(attempt.fail, error):
+                await _send(task_finished, sender, failed)
+            raise
+        await _send(task_finished, sender, await bridge.call(attempt.succeed, value))
+        return value
+
+    function: Callable[..., Any] = run_async if inspect.iscoroutinefunction(task.func) else run
+    function.__name__, function.__module__ = task.func.__name__, task.func.__module__
+    vars(function)["__signature__"] = signature_of(task.func, task.takes_context)
+    return function
+
+
+def _is_heard(signal: Any) -> bool:
+    """Whether the signal has a receiver besides the one with which Django logs it."""
+    return len(signal.receivers) > 1
+
+
+async def _send(signal: Any, sender: type, result: TaskResult) -> None:
+    if _is_heard(signal):
+        await signal.asend_robust(sender, task_result=result)
+    else:
+        # A line of log is not worth a thread.
+        signal.send_robust(sender, task_result=result)
+
+
+class _Attempt:
+    def __init__(self, declared: Task) -> None:
+        self._run = run = current.get()
+        self._declared = declared
+        job = run.job
+        meta = msgspec.json.decode(job.meta) if job.meta else {}
+        task = results.as_enqueued(declared, run.queue, job.priority, meta)
+        self.result = RunningResult(task, results.result_id(job.id, job.token))
+        self._positional = meta.get(results.META_KEY, {}).get("positional")
+
+    def call(self) -> Any:
+        """Each argument goes by position or by name as it was given, which a decorator may need."""
+        run, task = self._run, self._declared
+        stored = msgspec.json.decode(run.job.args)
+        args, kwargs = as_given(run.definition.signature.parameters, stored, self._positional)
+        if task.takes_context:
+            return task.func(TaskContext(task_result=self.result), *args, **kwargs)
+        return task.func(*args, **kwargs)
+
+    def load(self) -> None:
+        """Read the rest of the result now, so that nothing blocks the event loop later."""
+        run = self._run
+        record = run.client.read("get a job", lambda tx: queries.get(tx, run.job.id))
+        self.result.complete_from(self._result_of(record))
+
+    def _result_of(self, record: JobRecord) -> TaskResult:
+        return results.result_of(self._run.client.job(record), self._declared, self._run.definition)
+
+    def checked(self, value: Any) -> Any:
+        try:
+            value = as_json(value, "the result")
+            if value is not None:
+                self._run.definition.signature.result.dump(value, "the result")
+        except InvalidArgument as error:
+            raise Abort(str(error)) from None
+        if self._run.handle is not None or self._run.job.checkpointed:
+            handle_of(self._run)._check_end()
+        return value
+
+    def succeed(self, value: Any) -> TaskResult:
+        # A receiver may tell someone who then looks, so the end cannot wait for its group commit.
+        if _is_heard(task_finished) and (record := store_success(self._run, value)):
+            return self._result_of(record)
+        self.result.note(status=TaskResultStatus.SUCCESSFUL, _return_value=value)
+        return self.result
+
+    def fail(self, error: BaseException) -> TaskResult | None:
+        """The result if the job has ended, and None if it will run again."""
+        record = store_failure(self._run, error)
+        result = None if record is None else self._result_of(record)
+        return result if result is not None and result.is_finished else None

@@ -1,0 +1,94 @@
+import logging
+
+import pytest
+from django.tasks import signals
+from store import tasks
+
+from onward.integrations.django import OnwardBackend
+
+
+@pytest.fixture
+def on_finished():
+    connected = []
+
+    def connect(receiver):
+        connected.append(receiver)
+        signals.task_finished.connect(receiver)
+
+    yield connect
+    for receiver in connected:
+        signals.task_finished.disconnect(receiver)
+
+
+@pytest.mark.parametrize("writing", [tasks.write, tasks.awrite], ids=["sync", "async"])
+def test_the_three_signals_tell_of_a_success(work, heard, writing):
+    writing.enqueue("tea")
+    work()
+    assert heard == [
+        ("enqueued", OnwardBackend, "READY", 0, None),
+        ("started", OnwardBackend, "RUNNING", 1, None),
+        ("finished", OnwardBackend, "SUCCESSFUL", 1, None),
+    ]
+
+
+@pytest.mark.parametrize("failing", [tasks.fail, tasks.afail], ids=["sync", "async"])
+def test_a_failure_is_told_while_its_error_is_being_handled(work, heard, failing):
+    failing.enqueue()
+    work()
+    assert heard[2:] == [("finished", OnwardBackend, "FAILED", 1, tasks.OutOfStock)]
+
+
+def test_django_logs_a_failure_with_its_traceback_and_onward_only_once(work, caplog):
+    caplog.set_level(logging.INFO)
+    failed, fine = tasks.fail.enqueue(), tasks.add.enqueue(1)
+    work()
+    [error] = [it for it in caplog.records if it.name == "django.tasks" and it.exc_info]
+    assert (error.levelname, error.exc_info[0]) == ("ERROR", tasks.OutOfStock)
+    assert f"id={failed.id} path=store.tasks.fail state=FAILED" in error.getMessage()
+    assert f"id={fine.id} path=store.tasks.add state=SUCCESSFUL" in caplog.text
+    own = [it for it in caplog.records if it.name != "django.tasks" and it.levelname != "INFO"]
+    assert len(own) == 1
+
+
+def test_only_the_last_attempt_finishes_a_task(work, heard):
+    tasks.succeed_on.enqueue(4)
+    work()
+    assert [(name, status, attempts) for name, _, status, attempts, _ in heard[1:]] == [
+        ("started", "RUNNING", 1),
+        ("started", "RUNNING", 2),
+        ("started", "RUNNING", 3),
+        ("finished", "FAILED", 3),
+    ]
+
+
+def test_a_snooze_finishes_nothing(work, heard):
+    result = tasks.snooze.enqueue()
+    work()
+    result.refresh()
+    assert [name for name, *_ in heard] == ["enqueued", "started"]
+    assert (result.status, result.errors) == ("READY", [])
+
+
+def test_the_end_is_stored_before_it_is_told(work, on_finished):
+    pairs = []
+    on_finished(lambda task_result, **_: pairs.append((task_result, read_again(task_result))))
+
+    def read_again(result):
+        return result.task.get_result(result.id)
+
+    for calling in tasks.write, tasks.awrite, tasks.fail, tasks.afail:
+        calling.enqueue(calling.name)
+    work()
+    assert len(pairs) == 4
+    assert all(told == stored and stored.is_finished for told, stored in pairs)
+
+
+def test_a_receiver_that_raises_does_not_change_the_outcome(work, on_finished, caplog):
+    on_finished(lambda **_: 1 / 0)
+    fine, failed = tasks.add.enqueue(1), tasks.fail.enqueue()
+    work()
+    fine.refresh()
+    failed.refresh()
+    assert fine.return_value == 1
+    assert [error.exception_class for error in failed.errors] == [tasks.OutOfStock]
+    assert "ZeroDivisionError" in caplog.text
