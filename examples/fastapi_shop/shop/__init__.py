@@ -1,0 +1,1 @@
+"""A small shop whose jobs live in its own database."""

@@ -1,0 +1,50 @@
+"""The shop's tables."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from sqlalchemy.ext.asyncio import async_sessionmaker, create_async_engine
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+URL = os.environ.get("DATABASE_URL", "sqlite+aiosqlite:///shop.db")
+
+Session = async_sessionmaker(expire_on_commit=False)
+
+
+class Base(DeclarativeBase):
+    pass
+
+
+class Customer(Base):
+    __tablename__ = "customers"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    email: Mapped[str] = mapped_column(unique=True)
+
+
+class Product(Base):
+    __tablename__ = "products"
+    sku: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    cents: Mapped[int]
+
+
+class Mail(Base):
+    """Stands in for a mail service."""
+
+    __tablename__ = "outbox"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    recipient: Mapped[str]
+    subject: Mapped[str]
+
+
+@asynccontextmanager
+async def connected(url: str) -> AsyncIterator[None]:
+    engine = create_async_engine(url)
+    Session.configure(bind=engine)
+    try:
+        async with engine.begin() as connection:
+            await connection.run_sync(Base.metadata.create_all)
+        yield
+    finally:
+        await engine.dispose()
