@@ -5,13 +5,23 @@ PYTHON ?= python3
 VENV ?= .venv
 ARGS ?=
 
+# Django 6 needs Python 3.12. If PYTHON is older, its targets find one that is not.
+DJANGO_PYTHON ?= $$(bash .ci/find-python 3.12 $(PYTHON))
+DJANGO_VENV ?= .venv-django
+
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: test lint demo bench chaos
+.PHONY: test test-django test-wheel lint demo fastapi-shop django-shop django-env bench chaos
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n 4 $(ARGS)
+
+test-django: django-env
+	$(DJANGO_VENV)/bin/python -m pytest -n 4 -k django $(ARGS)
+
+test-wheel: $(VENV)/.dev
+	$(BIN)/python -m tests.wheel
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -22,11 +32,20 @@ lint: $(VENV)/.dev
 demo: $(VENV)/.bare
 	$(BIN)/python examples/index_files/index.py $(ARGS)
 
+fastapi-shop: $(VENV)/.dev
+	$(BIN)/python examples/fastapi_shop/run.py $(ARGS)
+
+django-shop: django-env
+	$(DJANGO_VENV)/bin/python examples/django_shop/run.py $(ARGS)
+
 bench: $(VENV)/.postgres
 	$(BIN)/python -m bench $(ARGS)
 
 chaos: $(VENV)/.dev
 	$(BIN)/python -m chaos $(ARGS)
+
+django-env:
+	@python="$(DJANGO_PYTHON)" && $(MAKE) --silent PYTHON="$$python" VENV=$(DJANGO_VENV) $(DJANGO_VENV)/.dev
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
