@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
-from onward.database.sql import Row, Sql
+import msgspec
+
+from onward.database.sql import Sql
 from onward.database.transaction import Transaction
 from onward.events import JobEventName
 from onward.jobs import batches, dependencies, gates, live, messages, queries
@@ -42,24 +44,30 @@ _INTO_HISTORY = f"""
 """
 _GIVEN = "rows(:spans, low bigint, high bigint, claim bigint, result text) AS given"
 _OWNED = "job.id BETWEEN given.low AND given.high AND job.claim = given.claim"
-_RETURNING = "RETURNING id, batch_id, watched, gates"
+# One row, since fetching each lets another thread take the interpreter while the locks are held.
+_SUMMARY = """
+    SELECT {list}(job.id), {list}(batch_id) FILTER (WHERE batch_id IS NOT NULL),
+           {list}(job.id) FILTER (WHERE watched), {list}(gates) FILTER (WHERE gates IS NOT NULL)
+"""
+_WITH_GIVEN = f"WITH given AS MATERIALIZED (SELECT * FROM {_GIVEN})"
+_FROM_OWNED = f"FROM given CROSS JOIN onward_jobs AS job WHERE {_OWNED}"
 ARCHIVE = Sql(
     postgres=f"""
-        WITH job AS (
-            DELETE FROM onward_jobs USING (SELECT * FROM {_GIVEN} OFFSET 0) AS given, LATERAL (
+        {_WITH_GIVEN}, job AS (
+            DELETE FROM onward_jobs USING given, LATERAL (
                 SELECT ctid AS address FROM onward_jobs AS job WHERE {_OWNED} {{skip_locked}}
             ) AS owned
             WHERE onward_jobs.ctid = owned.address
             RETURNING {", ".join(f"onward_jobs.{column}" for column in _ARCHIVED)}, given.result
-        )
-        {_INTO_HISTORY} FROM job {_RETURNING}
+        ), kept AS ({_INTO_HISTORY} FROM job)
+        SELECT CAST(a AS text), CAST(b AS text), CAST(c AS text), CAST(d AS text)
+        FROM ({_SUMMARY.format(list="json_agg")} FROM job) AS summary (a, b, c, d)
     """,
-    sqlite=f"""
-        WITH given AS MATERIALIZED (SELECT * FROM {_GIVEN})
-        {_INTO_HISTORY} FROM given CROSS JOIN onward_jobs AS job WHERE {_OWNED} {_RETURNING}
-    """,
+    sqlite=f"{_WITH_GIVEN} {_SUMMARY.format(list='json_group_array')} {_FROM_OWNED}",
 )
-REMOVE_ARCHIVED = Sql(sqlite="DELETE FROM onward_jobs WHERE id IN ids(:ids)")
+# SQLite has no statement that writes to two tables.
+COPY_TO_HISTORY = Sql(sqlite=f"{_WITH_GIVEN} {_INTO_HISTORY} {_FROM_OWNED}")
+REMOVE_COPIED = Sql(sqlite="DELETE FROM onward_jobs WHERE id IN ids(:ids)")
 _EVENTS: dict[State, JobEventName] = {
     State.SUCCEEDED: "job_succeeded",
     State.FAILED: "job_failed",
@@ -67,12 +75,20 @@ _EVENTS: dict[State, JobEventName] = {
 }
 
 
+class Ended(NamedTuple):
+    ids: list[int]
+    #: A batch's id for each of them that is a member.
+    memberships: list[int]
+    watched: list[int]
+    gates: list[str]
+
+
 def end_runs(tx: Transaction, state: State, endings: Sequence[Ending]) -> list[int]:
     """End running jobs. Returns those that were still under their claim, and held by no one."""
     ended = _archive(tx, state, endings)
-    gates.release(tx, [row[3] for row in ended if row[3]])
+    gates.release(tx, ended.gates)
     cancel_waiting(tx, _follow_up(tx, state, ended))
-    return [row[0] for row in ended]
+    return ended.ids
 
 
 def cancel_waiting(tx: Transaction, job_ids: Collection[int]) -> None:
@@ -85,13 +101,17 @@ def cancel_waiting(tx: Transaction, job_ids: Collection[int]) -> None:
         job_ids = _follow_up(tx, State.CANCELLED, ended)
 
 
-def _archive(tx: Transaction, state: State, endings: Sequence[Ending]) -> list[Row]:
-    ended = tx.execute(ARCHIVE, {"spans": _spans(endings), "state": state.value}) if endings else []
-    if ended:
-        ids = [row[0] for row in ended]
-        tx.execute(REMOVE_ARCHIVED, {"ids": ids})
-        messages.signal_ended(tx, "job", ids)
-        queries.announce(tx, _EVENTS[state], ids)
+def _archive(tx: Transaction, state: State, endings: Sequence[Ending]) -> Ended:
+    if not endings:
+        return Ended([], [], [], [])
+    parameters = {"spans": _spans(endings), "state": state.value}
+    [summary] = tx.execute(ARCHIVE, parameters)
+    ended = Ended(*(msgspec.json.decode(text or "[]") for text in summary))
+    if ended.ids:
+        tx.execute(COPY_TO_HISTORY, parameters)
+        tx.execute(REMOVE_COPIED, {"ids": ended.ids})
+        messages.signal_ended(tx, "job", ended.ids)
+        queries.announce(tx, _EVENTS[state], ended.ids)
     return ended
 
 
@@ -108,10 +128,10 @@ def _spans(endings: Sequence[Ending]) -> list[list[Any]]:
     return spans
 
 
-def _follow_up(tx: Transaction, state: State, ended: list[Row]) -> set[int]:
+def _follow_up(tx: Transaction, state: State, ended: Ended) -> set[int]:
     """Tell the batches and dependants. Returns the jobs that can now never run."""
-    watched = [row[0] for row in ended if row[2]]
-    memberships = [row[1] for row in ended if row[1]] + dependencies.take_hosts(tx, watched)
+    watched = ended.watched
+    memberships = ended.memberships + dependencies.take_hosts(tx, watched)
     doomed = batches.count_ended(tx, [(batch_id, state) for batch_id in memberships])
     if state is State.SUCCEEDED:
         dependencies.satisfy(tx, "job", watched)

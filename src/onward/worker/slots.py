@@ -127,7 +127,7 @@ class Slots:
 
     def _spawn_all(self, runs: list[Run]) -> None:
         for run in runs:
-            run.task = self._loop.create_task(self._drive(run), context=Context())
+            run.task = self._loop.create_task(self._drive(run), name="job", context=Context())
 
     async def _drive(self, run: Run) -> None:
         # Set only now: a task cancelled before its first step would never report.
@@ -147,7 +147,9 @@ class Slots:
         if following is None:
             return
         if following.definition.is_async and not following.isolated:
-            following.task = self._loop.create_task(self._drive(following), context=Context())
+            following.task = self._loop.create_task(
+                self._drive(following), name="job", context=Context()
+            )
         else:
             self._start([following])
 
