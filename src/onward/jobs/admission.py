@@ -6,9 +6,11 @@ from functools import cached_property
 
 import msgspec
 
+from onward.database.sql import Row
 from onward.database.transaction import Transaction
 from onward.jobs import claim, debounce, gates, lines, rates
 from onward.jobs.claim import HEAD, Claimed, Request
+from onward.jobs.lines import Waiter
 from onward.jobs.rates import Window
 from onward.tasks.call import Gate, read_gates
 
@@ -38,32 +40,72 @@ class _Candidate(msgspec.Struct, gc=False):
 
 def take(tx: Transaction, request: Request, look_ahead: int) -> Taken:
     """Hand on the openings, line up the jobs that must wait, and claim those that need not."""
-    called = gates.call_next_in_line(tx)
+    called = gates.take_openings(tx)
+    taken = _take_from_lines(tx, request, request.free + look_ahead, called)
+    if not (taken.jobs or taken.lined_up):
+        called_by = {waiter.id: waiter.gate for waiter in called}
+        taken = _take_from_queue(tx, request, request.free + look_ahead, called_by)
+    taken.next_opening_in = gates.next_opening_in(tx)
+    return taken
+
+
+def _take_from_lines(tx: Transaction, request: Request, size: int, called: list[Waiter]) -> Taken:
+    """A short cut for jobs with one gate, which saves rewriting their rows on the way.
+
+    The called jobs that it does not settle are sent back to their queues.
+    """
+    known = set(request.tasks)
+    head = [
+        (waiter.id, waiter.gates, waiter.priority, waiter.task)
+        for waiter in called
+        if waiter.queue == request.queue and waiter.task in known
+    ]
+    taken, settled = Taken([]), set()
+    if head and _have_one_gate(head) and _have_one_gate(queued := _peek(tx, request, size)):
+        head = sorted(head + queued, key=lambda job: (-job[2], job[0]))[:size]
+        admission = _Admission(tx, request.queue, head, {})
+        moved = admission.decide(request.free)
+        jobs = claim.take_these(tx, request, list(admission.admitted))
+        taken = Taken(jobs, True, len(moved), admission.note_starts(jobs))
+        settled = moved | {job.id for job in jobs}
+    gates.send_back(tx, [waiter for waiter in called if waiter.id not in settled])
+    return taken
+
+
+def _take_from_queue(
+    tx: Transaction, request: Request, size: int, called_by: dict[int, str]
+) -> Taken:
     spare = 0
-    while True:
-        size = request.free + look_ahead + spare
-        request.position = HEAD
-        head = tx.execute(claim.PEEK, {**request.parameters(), "limit": size})
-        admission = _Admission(tx, request.queue, head, called.gates)
-        lined_up = admission.decide(request.free + spare)
+    while head := _peek(tx, request, size + spare):
+        admission = _Admission(tx, request.queue, head, called_by)
+        moved = admission.decide(request.free + spare)
         # Starting at the first spares a second walk over the index's dead entries.
-        first = replace(request, position=(-head[0][2], head[0][0] - 1)) if head else None
-        jobs = claim.take(tx, first, list(admission.admitted)) if first else []
-        if jobs or lined_up or len(head) < size or spare >= MOST_PASSED_OVER:
-            break
+        first = replace(request, position=(-head[0][2], head[0][0] - 1))
+        jobs = claim.take(tx, first, list(admission.admitted))
+        if jobs or moved or len(head) < size + spare or spare >= MOST_PASSED_OVER:
+            return Taken(jobs, admission.met_gates, len(moved), admission.note_starts(jobs))
         spare = 16 * spare or 16
-    windows = admission.note_starts([job.id for job in jobs])
-    return Taken(jobs, admission.met_gates, lined_up, windows, called.next_opening_in)
+    return Taken([])
+
+
+def _peek(tx: Transaction, request: Request, size: int) -> list[Row]:
+    """The id, gates, priority and task of the jobs at the head of the queue."""
+    request.position = HEAD
+    return tx.execute(claim.PEEK, {**request.parameters(), "limit": size})
+
+
+def _have_one_gate(jobs: list[Row]) -> bool:
+    return all(text and len(read_gates(text)) == 1 for _, text, _, _ in jobs)
 
 
 class _Admission:
-    """One decision on the head of a queue, under the lock of `gates.call_next_in_line`."""
+    """One decision on the head of a queue, under the lock of `gates.take_openings`."""
 
     def __init__(
         self,
         tx: Transaction,
         queue: str,
-        head: list[tuple[int, str | None, int, str]],
+        head: list[Row],
         called_by: dict[int, str],
     ) -> None:
         self._tx = tx
@@ -89,10 +131,10 @@ class _Admission:
             if waiter.queue == queue
         }
 
-    def decide(self, free: int) -> int:
-        """Admit up to `free` jobs, and line up those that must wait. Returns how many of these."""
+    def decide(self, free: int) -> set[int]:
+        """Admit up to `free` jobs, and line up those that must wait. Returns these."""
         if not self.met_gates:
-            return 0
+            return set()
         tx = self._tx
         taken = gates.places_taken(tx, {gate.key for job in self._head for gate in job.gates})
         for job in self._head:
@@ -117,7 +159,7 @@ class _Admission:
         postponed = debounce.clear_way(tx, {job.id: job.gates for job in self.admitted.values()})
         for job_id in postponed:
             del self.admitted[job_id]
-        return lines.join(tx, self._joining) + len(postponed)
+        return lines.join(tx, self._joining) | postponed
 
     def _is_behind_kin(self, job: _Candidate, kin: Gate, stopped: bool) -> bool:
         first = self._kin_waiting.get((kin.key, job.task))
@@ -139,8 +181,8 @@ class _Admission:
         keys = {gate.key: 1 for job in self._head if job.kin for gate in job.gates}
         return {waiter.gate for waiter in lines.fronts(self._tx, keys)}
 
-    def note_starts(self, claimed: list[int]) -> list[Window]:
-        started = [self.admitted[job_id] for job_id in claimed if job_id in self.admitted]
+    def note_starts(self, claimed: list[Claimed]) -> list[Window]:
+        started = [self.admitted[job.id] for job in claimed if job.id in self.admitted]
         followed = Counter(
             job.kin.key
             for job in started

@@ -30,7 +30,8 @@ STARTED_TWINS = Sql(
 )
 EXPLAIN = Sql("UPDATE onward_jobs SET errors = :errors WHERE id = :id")
 POSTPONE = Sql("""
-    UPDATE onward_jobs SET state = 'scheduled', run_at = {now} + :wait WHERE id IN ids(:ids)
+    UPDATE onward_jobs SET state = 'scheduled', run_at = {now} + :wait, line = NULL
+    WHERE id IN ids(:ids)
 """)
 
 

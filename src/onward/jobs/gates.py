@@ -109,15 +109,18 @@ def _limits_of(held: Iterable[str | None]) -> Counter[str]:
 
 
 class Called(msgspec.Struct):
-    #: The jobs that left a line, each with the gate that called it.
-    gates: dict[int, str]
+    #: Those that gained jobs from a line.
     queues: set[str]
-    #: Seconds until the next opening, if there is one.
     next_opening_in: float | None
 
 
 def call_next_in_line(tx: Transaction) -> Called:
     """Hand on the openings that are due."""
+    return Called(send_back(tx, take_openings(tx)), next_opening_in(tx))
+
+
+def take_openings(tx: Transaction) -> list[Waiter]:
+    """The jobs whose turn has come. Each must be claimed, lined up anew or sent back."""
     tx.dialect.exclude(tx, "gates", briefly=not home(tx).hooks.wraps("claim"))
     due = tx.execute(TAKE_DUE)
     places: Counter[str] = Counter()
@@ -126,18 +129,22 @@ def call_next_in_line(tx: Transaction) -> Called:
     waiters = lines.fronts(tx, places)
     if len({waiter.queue for waiter in waiters}) > 1:
         waiters = _oldest_across_queues(tx, waiters, places, {key for key, n, _ in due if n < 0})
+    return waiters
 
+
+def send_back(tx: Transaction, waiters: list[Waiter]) -> set[str]:
+    """Move called jobs from their lines back to their queues, which are returned."""
     left = lines.leave(tx, [waiter.id for waiter in waiters])
     # One that another transaction holds keeps its turn.
     missed = Counter(waiter.gate for waiter in waiters if waiter.id not in left)
     leave(tx, [(key, count, HELD_ROW_WAIT) for key, count in missed.items()])
     queues = {waiter.queue for waiter in waiters if waiter.id in left}
     messages.signal_requeued(tx, queues)
-    return Called(
-        {waiter.id: waiter.gate for waiter in waiters if waiter.id in left},
-        queues,
-        next(iter(tx.column(NEXT_OPENING)), None),
-    )
+    return queues
+
+
+def next_opening_in(tx: Transaction) -> float | None:
+    return next(iter(tx.column(NEXT_OPENING)), None)
 
 
 def _oldest_across_queues(

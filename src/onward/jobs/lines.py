@@ -30,10 +30,11 @@ class Waiter(msgspec.Struct, gc=False):
     priority: int
     queue: str
     task: str
+    gates: str
     gate: str
 
 
-_COLUMNS = "id, priority, queue, task"
+_COLUMNS = "id, priority, queue, task, gates"
 _FIRST_OF_NEXT_LINE = f"""
     FROM onward_jobs WHERE line > lines.name AND line < (lines.gate || '{BEYOND}')
     ORDER BY line, -priority, id LIMIT 1
@@ -46,10 +47,10 @@ def _lines(joining_first: str) -> str:
     return f"""
         WITH RECURSIVE lines (gate, name, {_COLUMNS}) AS (
             SELECT gate, (gate || '{SEPARATOR}') {{bytewise}}, CAST(0 AS bigint), 0,
-                   '' {{bytewise}}, '' {{bytewise}}
+                   '' {{bytewise}}, '' {{bytewise}}, ''
             FROM rows(:gates, gate text) AS given
             UNION ALL
-            SELECT gate, job.line, job.id, job.priority, job.queue, job.task
+            SELECT gate, job.line, job.id, job.priority, job.queue, job.task, job.gates
             FROM lines {joining_first}
         )
     """
@@ -59,7 +60,7 @@ _ON_POSTGRES = _lines(f", LATERAL (SELECT line, {_COLUMNS} {_FIRST_OF_NEXT_LINE}
 _ON_SQLITE = _lines(f"CROSS JOIN onward_jobs AS job ON job.id = (SELECT id {_FIRST_OF_NEXT_LINE})")
 _FIRSTS = f"SELECT {_COLUMNS}, gate FROM lines WHERE id > 0"
 _FRONTS = """
-    SELECT job.id, job.priority, job.queue, job.task, lines.gate
+    SELECT job.id, job.priority, job.queue, job.task, job.gates, lines.gate
     FROM (SELECT gate, name FROM lines WHERE id > 0) AS lines
 """
 FIRSTS = Sql(postgres=_ON_POSTGRES + _FIRSTS, sqlite=_ON_SQLITE + _FIRSTS)
@@ -135,6 +136,6 @@ def leave(tx: Transaction, job_ids: Collection[int]) -> set[int]:
     return set(tx.column(LEAVE, {"ids": list(job_ids)})) if job_ids else set()
 
 
-def join(tx: Transaction, lines: Mapping[int, str]) -> int:
-    """Returns how many joined. The others are held by another transaction, or gone."""
-    return len(tx.execute(JOIN, {"rows": list(lines.items())})) if lines else 0
+def join(tx: Transaction, lines: Mapping[int, str]) -> set[int]:
+    """Returns those that joined. The others are held by another transaction, or gone."""
+    return set(tx.column(JOIN, {"rows": list(lines.items())})) if lines else set()
