@@ -155,7 +155,7 @@ class SqliteConnection:
     def begin(self, mode: Mode, effort: Effort) -> None:
         self._effort = effort
         if effort.deadline is not None:
-            self._raw.set_progress_handler(effort.is_over, 20_000)
+            self._raw.set_progress_handler(effort.is_over, 500_000)
         if mode is Mode.READ:
             return
         give_up = time.monotonic() + BUSY_TIMEOUT
