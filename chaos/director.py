@@ -57,7 +57,7 @@ class Director:
         self._settings = settings
         self._record = log
         self._dials = Dials(folder)
-        self._saboteur = Saboteur(url, server, settings.lease)
+        self._saboteur = Saboteur(app, url, server, settings.lease)
         self._to_come = faults.plan(settings, url)
         self._over = threading.Event()
         place = settings, url, folder, log

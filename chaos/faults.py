@@ -3,14 +3,15 @@
 import itertools
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from random import Random
 
 from chaos import shop
 from chaos.fleet import Slot
 from chaos.record import DATABASE
-from chaos.settings import PRODUCERS, Settings, is_proxied
+from chaos.settings import LONG_JOBS, PRODUCERS, Settings, is_proxied
+from onward import App, DatabaseError
 from rig import Postgres
 
 # Each kind, with its weight and whom it strikes: workers, producers or the database.
@@ -37,6 +38,8 @@ _POSTGRES = [*_SIGNALS, *_NETWORK, ("restart", 2.5, DATABASE)]
 # Commits, and the statements that commit by themselves: a claim and an enqueue.
 _PATTERNS = {"worker": [b"COMMIT", b"state = 'running'"], "producer": [b"COMMIT", b"INSERT INTO"]}
 TRAP_WAIT = 3.0
+#: How long a worker that comes back is left alone, so that it tries its stale writes.
+RESPITE = 0.3
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,8 @@ def plan(settings: Settings, url: str) -> list[Planned]:
 class Saboteur:
     """Has a method for each kind of fault, which returns when that fault is over."""
 
-    def __init__(self, url: str, server: Postgres | None, lease: float) -> None:
+    def __init__(self, app: App, url: str, server: Postgres | None, lease: float) -> None:
+        self._app = app
         self._url = url
         self._server = server
         self._lease = lease
@@ -104,9 +108,12 @@ class Saboteur:
 
     def freeze(self, slot: Slot, roll: float) -> None:
         """A freeze past the lease, so that the worker wakes up with stale claims."""
+        self._wait_for_long_jobs(slot)
         self.freeze_for_rescue(slot)
-        time.sleep(self._lease + 0.5 + roll)
+        time.sleep(self._lease * 0.8)
+        self._wait_for_rescue(slot, roll)
         slot.thaw()
+        time.sleep(RESPITE)
 
     def freeze_for_rescue(self, slot: Slot) -> None:
         if not shop.is_sqlite(self._url):
@@ -133,10 +140,12 @@ class Saboteur:
     def partition(self, slot: Slot, roll: float) -> None:
         """The worker lives on, out of reach for long enough to lose its jobs."""
         assert slot.proxy
+        self._wait_for_long_jobs(slot)
         slot.proxy.refuse()
         slot.proxy.cut()
-        time.sleep(self._lease * (0.25 + 0.4 * roll))
+        self._wait_for_rescue(slot, roll)
         slot.proxy.refuse(False)
+        time.sleep(RESPITE)
 
     def silence(self, slot: Slot, roll: float) -> None:
         assert slot.proxy
@@ -152,3 +161,29 @@ class Saboteur:
     def drop_request(self, slot: Slot, roll: float) -> None:
         assert slot.proxy
         slot.proxy.drop_request(b"COMMIT").wait(TRAP_WAIT)
+
+    def _worker_ids(self, slot: Slot) -> list[int]:
+        return [worker.id for worker in self._app.workers.list() if worker.pid == slot.pid]
+
+    def _wait_for_long_jobs(self, slot: Slot) -> None:
+        def has_some() -> bool:
+            ids = self._worker_ids(slot)
+            running = self._app.jobs.list(state="running", limit=1000)
+            return any(job.worker_id in ids and job.priority >= LONG_JOBS for job in running)
+
+        _give_time(has_some, 1)
+
+    def _wait_for_rescue(self, slot: Slot, roll: float) -> None:
+        """Until it is taken for dead, and others are in the middle of its jobs."""
+        _give_time(lambda: not self._worker_ids(slot), self._lease)
+        time.sleep(0.2 + 0.4 * roll)
+
+
+def _give_time(condition: Callable[[], bool], seconds: float) -> None:
+    """Other faults may keep the condition from coming true. This one then goes on without it."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(DatabaseError):
+            if condition():
+                return
+        time.sleep(0.1)

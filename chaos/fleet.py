@@ -94,6 +94,10 @@ class Slot:
         up = self._folder / f"{self._life}.up"
         wait_until(lambda: up.exists() or self.has_exited(), PATIENCE, f"{self._life} to start")
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def has_exited(self) -> bool:
         return self._process.poll() is not None
 

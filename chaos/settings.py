@@ -4,6 +4,8 @@ import msgspec
 
 PRODUCERS = 4
 PAUSED_QUEUE = "side"
+#: The priority of long jobs, so that a rescued one is taken up at once.
+LONG_JOBS = 5
 
 
 def is_proxied(slot_number: int) -> bool:

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from chaos import pulse, record, shop
 from chaos.record import Began, Ended, Saw, Stepped, note
+from chaos.settings import LONG_JOBS
 from onward import App, Debounce, Limit, Rate, Retry, Snooze, current_job
 
 app = App()
@@ -96,7 +97,7 @@ def snooze(ticket: str, until: float) -> str:
         return run.name
 
 
-@app.task(priority=5)
+@app.task(priority=LONG_JOBS)
 def linger(ticket: str, seconds: float) -> str:
     """Long enough that a worker which comes back finds another running its job."""
     return _take(seconds)
@@ -116,7 +117,7 @@ def charge(ticket: str, seconds: float) -> str:
     return _take(seconds)
 
 
-@app.task(retry=DOGGED, priority=5)
+@app.task(retry=DOGGED, priority=LONG_JOBS)
 def backfill(ticket: str, items: int, seconds_each: float) -> str:
     job = current_job()
     with Witness() as run, closing(shop.connect(_url())) as connection:
@@ -131,7 +132,7 @@ def backfill(ticket: str, items: int, seconds_each: float) -> str:
         return run.name
 
 
-@app.task(retry=DOGGED, priority=5)
+@app.task(retry=DOGGED, priority=LONG_JOBS)
 def settle(ticket: str, seconds: float) -> str:
     with Witness() as run:
         time.sleep(seconds)

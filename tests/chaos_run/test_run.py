@@ -43,7 +43,7 @@ def test_without_fencing_the_checker_finds_a_stale_write(app, url, tmp_path):
         connection.execute(shop.CREATE_EFFECTS)
     with closing(Record(tmp_path)) as log, Slot.worker(1, settings, url, tmp_path, log) as first:
         [stale] = wait_until(runs, 60)
-        faults.Saboteur(url, None, settings.lease).freeze_for_rescue(first)
+        faults.Saboteur(app, url, None, settings.lease).freeze_for_rescue(first)
         with Slot.worker(3, settings, url, tmp_path, log):
             wait_until(lambda: len(runs()) > 1, 60)
             (tmp_path / f"{stale.run}.released").touch()
