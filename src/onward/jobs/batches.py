@@ -66,7 +66,12 @@ CREATE = Sql(f"""
 _SELECT = f"SELECT {COLUMNS} FROM onward_batches WHERE id IN ids(:ids) ORDER BY id DESC "
 READ = Sql(_SELECT)
 LOCK = Sql(_SELECT + "{lock}")
-LOCK_FREE = Sql(_SELECT + "{skip_locked}")
+HELD_BY_OTHERS = Sql(
+    postgres="""
+    WITH free AS MATERIALIZED (SELECT id FROM onward_batches WHERE id IN ids(:ids) {skip_locked})
+    SELECT id FROM onward_batches WHERE id IN ids(:ids) EXCEPT SELECT id FROM free
+"""
+)
 OF_JOBS = Sql(
     postgres="""
     SELECT batch_id FROM onward_jobs WHERE id IN ids(:ids)
@@ -128,8 +133,7 @@ def touch(tx: Transaction, batch_id: int, token: int | None, added: int = 0) -> 
 
 def held_by_others(tx: Transaction, batch_ids: set[int]) -> set[int]:
     """Lock the batches that are free, and name the rest."""
-    missed = batch_ids - {batch.id for batch in select(tx, LOCK_FREE, batch_ids)}
-    return {batch.id for batch in select(tx, READ, missed)}
+    return set(tx.column(HELD_BY_OTHERS, {"ids": list(batch_ids)})) if batch_ids else set()
 
 
 def create(

@@ -10,6 +10,7 @@ from onward.errors import JobRunning
 from onward.events import JobEvent
 from onward.jobs import batches, dependencies, ending, id_lists, live, payloads, queries
 from onward.jobs.home import home
+from onward.jobs.id_lists import Among
 from onward.jobs.queries import Filter
 from onward.jobs.records import JobRecord, State
 
@@ -20,14 +21,14 @@ _FINISHED = """
            gather(id) FILTER (WHERE checkpointed), gather(id) FILTER (WHERE large)
     FROM (
         SELECT id, watched, checkpointed, args = '' AS large FROM onward_history
-        WHERE id IN ids(:ids) ORDER BY id %s
+        WHERE id AMONG ids ORDER BY id %s
     ) AS finished
 """
-LOCK_FINISHED = id_lists.gathering(_FINISHED % "{lock}")
-LOCK_FREE_FINISHED = id_lists.gathering(_FINISHED % "{skip_locked}")
-PURGE = Sql("DELETE FROM onward_history WHERE id IN ids(:ids)")
+LOCK_FINISHED = Among(_FINISHED % "{lock}")
+LOCK_FREE_FINISHED = Among(_FINISHED % "{skip_locked}")
+PURGE = Among("DELETE FROM onward_history WHERE id AMONG ids")
 PURGE_CHECKPOINTS = Sql("DELETE FROM onward_checkpoints WHERE job_id IN ids(:ids)")
-PURGE_LINKS = Sql("DELETE FROM onward_links WHERE waiter_id IN ids(:ids) AND kind <> 'guest'")
+PURGE_LINKS = Among("DELETE FROM onward_links WHERE waiter_id AMONG ids AND kind <> 'guest'")
 
 
 class Finished(NamedTuple):
@@ -43,10 +44,13 @@ class Finished(NamedTuple):
 
 
 def lock_finished(
-    tx: Transaction, job_ids: Collection[int], statement: Sql = LOCK_FINISHED
+    tx: Transaction, job_ids: Collection[int], statement: Among = LOCK_FINISHED
 ) -> Finished:
-    [gathered] = tx.execute(statement, {"ids": list(job_ids)})
-    return Finished(*map(id_lists.read, gathered))
+    finished = Finished([], [], [], [])
+    for row in statement.execute(tx, job_ids):
+        for ids, gathered in zip(finished, row, strict=True):
+            ids.extend(id_lists.read(gathered))
+    return finished
 
 
 def delete(tx: Transaction, job_id: int) -> JobRecord:
@@ -115,7 +119,7 @@ def purge(tx: Transaction, finished: Finished) -> int:
     if hooks.wraps("on_deleted") or "job_deleted" in home(tx).events.heard:
         jobs = sorted(queries.get_many(tx, finished.ids), key=lambda job: job.id)
     for statement in PURGE, PURGE_LINKS:
-        tx.execute(statement, {"ids": finished.ids})
+        statement.execute(tx, finished.ids)
     if finished.checkpointed:
         tx.execute(PURGE_CHECKPOINTS, {"ids": finished.checkpointed})
     if finished.large:

@@ -23,7 +23,7 @@ from onward.tasks import checks
 log = logging.getLogger("onward.maintenance")
 T = TypeVar("T")
 
-LARGEST_SWEEP = 5_000
+LARGEST_SWEEP = 10_000
 #: After this many failures in a row the leader leaves the cleaning to its next pass.
 MOST_FAILURES = 12
 BATCHES_AT_ONCE = 200

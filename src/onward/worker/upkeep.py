@@ -19,7 +19,7 @@ log = logging.getLogger("onward.maintenance")
 
 SCHEDULES_POLL = 5.0
 #: The leader rests this many times as long as it has worked, to leave the database to jobs.
-REST = 1.5
+REST = 1.0
 
 
 class Clock(Loop):
