@@ -41,6 +41,9 @@ class Pace:
         """About as many as ended within the last horizon, given how many have ended in all."""
         now = time.monotonic()
         fading = (now - self._at) / HORIZON
+        if ended > self._ended:
+            # The claimer was away in the database. A slow link must not pass for slow jobs.
+            fading = min(fading, 0.5)
         # The newly ended are taken as spread evenly over the time since the last call.
         share = -math.expm1(-fading) / fading if fading else 1
         self._lately = self._lately * math.exp(-fading) + (ended - self._ended) * share
