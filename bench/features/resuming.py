@@ -72,7 +72,6 @@ def touch_rows(url: str, rows: int, rows_an_item: int, joined: bool) -> None:
             tx.execute(
                 f"UPDATE stock SET touches = touches + 1 WHERE id BETWEEN {first} AND {last}"
             )
-            job.report(last, rows)
             if joined:
                 cursor.save(last, connection=tx)
                 tx.commit()
@@ -111,8 +110,9 @@ def _stop_again_and_again(
     chance.shuffle(stops)
     job = touch_rows.enqueue(url, rows, options.rows_an_item, joined)
 
-    def position() -> float:
-        return (job.refresh().progress or [0])[0]
+    def position() -> int:
+        saved = connection.execute(f"SELECT value FROM onward_checkpoints WHERE job_id = {job.id}")
+        return sum(int(value) for (value,) in saved)
 
     repeated = []
     for number, stop in enumerate([*stops, None]):

@@ -5,7 +5,6 @@ the wrapper's transaction. No driver is imported here; a class is known by its n
 """
 
 import weakref
-from contextlib import closing, suppress
 from functools import cache
 from typing import Any
 
@@ -25,12 +24,15 @@ class Adapter:
         self.connection = self.raw = connection
 
     def execute(self, text: str, values: Any = None) -> list[Row]:
-        with closing(self.cursor()) as cursor:
+        cursor = self.cursor()
+        try:
             if values:
                 cursor.execute(text, values)
             else:
                 cursor.execute(self._without_values(text))
             return list(cursor.fetchall()) if cursor.description else []
+        finally:
+            cursor.close()
 
     def _without_values(self, text: str) -> str:
         """Given no values, a driver leaves doubled percent signs doubled."""
@@ -56,9 +58,7 @@ class Adapter:
 
     def notes(self) -> dict[Any, Any]:
         """A place to remember things for as long as the connection lives, if it allows one."""
-        with suppress(TypeError):
-            return _notes.setdefault(self.raw, {})
-        return {}
+        return _notes.setdefault(self.raw, {}) if type(self.raw).__weakrefoffset__ else {}
 
 
 class _Sqlite3(Adapter):
@@ -143,8 +143,8 @@ class _SqlAlchemy(Adapter):
         self.connection = connection
         if not connection.in_transaction():
             self._through_wrapper(connection.begin)
-        self._dbapi = connection.connection.dbapi_connection
-        self.raw = connection.connection.driver_connection
+        self._pooled = connection.connection
+        self.raw = self._pooled.driver_connection
         self.dialect = _dialect_named(connection.dialect.name)
         if self.dialect == "sqlite":
             self.style = "named"
@@ -166,10 +166,12 @@ class _SqlAlchemy(Adapter):
 
     def autocommits(self) -> bool:
         # Over asyncpg, only SQLAlchemy's wrapper knows that it is about to begin.
-        return super().autocommits() if self.dialect == "sqlite" else bool(self._dbapi.autocommit)
+        if self.dialect == "sqlite":
+            return super().autocommits()
+        return bool(self._pooled.dbapi_connection.autocommit)
 
     def notes(self) -> dict[Any, Any]:
-        notes: dict[Any, Any] = self.connection.info
+        notes: dict[Any, Any] = self._pooled.info
         return notes
 
 

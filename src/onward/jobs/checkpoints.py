@@ -1,7 +1,8 @@
 """Stored steps and cursors. A save locks its job under the claim, so no stale run can make one."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+import msgspec
 
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
@@ -10,8 +11,7 @@ from onward.jobs.finish import lost
 Kind = Literal["step", "cursor"]
 
 
-@dataclass(frozen=True, slots=True)
-class Checkpoint:
+class Checkpoint(msgspec.Struct, frozen=True, gc=False):
     kind: Kind
     name: str
     #: JSON. None for a step that has started and not finished.
@@ -45,6 +45,16 @@ SAVE = Sql(
     sqlite=f"{_FENCE}, 0, 0",
 )
 SAVE_AFTER_FENCE = Sql(sqlite=_UPSERT.format(source=""))
+# The usual save changes nothing about the job, and with one writer needs no lock on it either.
+MOVE_CURSOR = Sql(
+    sqlite="""
+    UPDATE onward_checkpoints SET value = :value, saved_at = {now}
+    WHERE job_id = :id AND kind = 'cursor' AND name = :name AND (
+        SELECT claim = :claim AND NOT (cancelling OR failures OR crashes)
+        FROM onward_jobs WHERE id = :id
+    ) RETURNING 1
+"""
+)
 FORGET_STARTS = Sql("""
     DELETE FROM onward_checkpoints
     WHERE job_id = :id AND kind = 'step' AND name IN texts(:names) AND value IS NULL
@@ -67,6 +77,9 @@ class Receipt(NamedTuple):
     writer: int
 
 
+_MOVED = Receipt(False, 0, 0)
+
+
 def save(
     tx: Transaction,
     job_id: int,
@@ -76,6 +89,10 @@ def save(
     progress: str | None,
 ) -> Receipt:
     """Store a checkpoint, and with it the job's charges and progress, where they are given."""
+    if charges == NO_CHARGES and checkpoint.kind == "cursor" and progress is None:
+        moved = {"id": job_id, "claim": claim, "name": checkpoint.name, "value": checkpoint.value}
+        if tx.execute(MOVE_CURSOR, moved):
+            return _MOVED
     failures, crashes = charges or (None, None)
     parameters = {
         "id": job_id,

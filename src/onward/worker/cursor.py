@@ -10,7 +10,7 @@ from onward.database import bridge
 from onward.database.callers import GuestTransaction
 from onward.database.dialect import Mode
 from onward.database.transaction import Transaction
-from onward.errors import InvalidArgument, StepError
+from onward.errors import InvalidArgument, JobLost, StepError
 from onward.jobs.checkpoints import Checkpoint, Receipt
 from onward.tasks import codec
 from onward.worker.ledger import Ledger
@@ -79,12 +79,15 @@ class Cursor(Generic[T]):
 
         def work(tx: Transaction) -> tuple[Receipt, Any]:
             assert isinstance(tx, GuestTransaction)
-            return ledger.write(tx, checkpoint), tx.adapter.raw
+            # The worker cannot write the progress while the task's transaction holds the job.
+            return ledger.write(tx, checkpoint, ledger.run.progress), tx.adapter.raw
 
-        with ledger.noting_loss():
+        try:
             receipt, raw = ledger.run.client.write(
                 "save a checkpoint", work, connection, Mode.SINGLE
             )
+        except JobLost as error:
+            ledger.raise_loss(error)
         ledger.held_back.pop(self.name, None)
         self._unsettled = self._unsettled or Unsettled(ledger.run, self.name)
         self._unsettled.add(checkpoint.value, receipt, raw)

@@ -1,7 +1,6 @@
 """A run's view of its job's stored checkpoints."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import NoReturn
 
 from onward.database.dialect import Mode
 from onward.database.effort import Effort
@@ -57,10 +56,11 @@ class Ledger:
     def save(self, checkpoint: Checkpoint, effort: Effort = SAVING) -> None:
         mode = Mode.WRITE if self._raised else Mode.SINGLE
         try:
-            with self.noting_loss():
-                receipt = self.run.client.database.run(
-                    "save a checkpoint", lambda tx: self.write(tx, checkpoint), mode, effort
-                )
+            receipt = self.run.client.database.run(
+                "save a checkpoint", lambda tx: self.write(tx, checkpoint), mode, effort
+            )
+        except JobLost as error:
+            self.raise_loss(error)
         except DatabaseUnavailable as error:
             error.add_note(
                 "If the task has a transaction of its own open, this save was waiting for it: "
@@ -79,11 +79,12 @@ class Ledger:
             finally:
                 self._raised += raised
 
-    def write(self, tx: Transaction, checkpoint: Checkpoint) -> Receipt:
+    def write(
+        self, tx: Transaction, checkpoint: Checkpoint, progress: str | None = None
+    ) -> Receipt:
         run = self.run
         charges = self._charges_after(checkpoint)
-        # The worker cannot write the progress while the task's transaction holds the job.
-        receipt = checkpoints.save(tx, run.job.id, run.claim, checkpoint, charges, run.progress)
+        receipt = checkpoints.save(tx, run.job.id, run.claim, checkpoint, charges, progress)
         if self._raised:
             checkpoints.forget_starts(tx, run.job.id, self._raised)
         return receipt
@@ -113,15 +114,11 @@ class Ledger:
         is_back = self._changed == {(checkpoint.kind, checkpoint.name)}
         return self._inherited_charges if is_back else None
 
-    @contextmanager
-    def noting_loss(self) -> Iterator[None]:
-        try:
-            yield
-        except JobLost:
-            run = self.run
-            if run.completed:
-                raise AlreadyCompleted(
-                    f"{run.label} has ended with job.complete(), which must come last"
-                ) from None
-            run.stop = Stop.LOST
-            raise
+    def raise_loss(self, error: JobLost) -> NoReturn:
+        run = self.run
+        if run.completed:
+            raise AlreadyCompleted(
+                f"{run.label} has ended with job.complete(), which must come last"
+            ) from None
+        run.stop = Stop.LOST
+        raise error

@@ -14,7 +14,7 @@ from onward.client.batch import Batch
 from onward.database import bridge
 from onward.database.bridge import twin
 from onward.database.transaction import Transaction
-from onward.errors import Interrupted, InvalidArgument, InvalidState, OnwardError
+from onward.errors import Interrupted, InvalidArgument, InvalidState, JobLost, OnwardError
 from onward.events import Event
 from onward.jobs import finish, queries
 from onward.jobs.records import State
@@ -186,8 +186,10 @@ class RunningJob:
             if connection is not None:
                 self._untold, tx.events = tx.events, []
 
-        with self._ledger.noting_loss():
+        try:
             run.client.write("complete a job", work, connection)
+        except JobLost as error:
+            self._ledger.raise_loss(error)
         run.completed = True
 
     acheckpoint = twin(checkpoint)
