@@ -234,7 +234,9 @@ def example() -> None:
 
 
 def _visit_example(folder: str, job: str, stop: signal.Signals | None) -> int:
-    with program("examples/resume/demo.py", "--port=0", DEMO_DATABASE=f"{folder}/demo.db") as demo:
+    # The pace after the restart changes no count.
+    env = {"DEMO_DATABASE": f"{folder}/demo.db"} | ({} if stop else {"DEMO_SECONDS_A_USER": "0"})
+    with program("examples/resume/demo.py", "--port=0", **env) as demo:
         assert demo.stdout is not None
         address = demo.stdout.readline().split()[-1]
 
@@ -259,7 +261,7 @@ def main() -> None:
     parser.add_argument("measurements", nargs="*", help=f"of {', '.join(names)}; default: all")
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--database", choices=["sqlite", "postgres"], help="default: both")
-    parser.add_argument("--rows-an-item", type=int, default=1, help="rows between two saves")
+    parser.add_argument("--rows-an-item", type=int, default=10, help="rows between two saves")
     parser.add_argument("--joined", choices=["with", "without", "both"], default="both")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()

@@ -78,7 +78,7 @@ def test_yield_after_gives_the_only_slot_to_a_waiting_job(app):
 
     @app.task(yield_after=0.01, retry=Retry(attempts=1))
     def long():
-        cursor = current_job().cursor("items", start=0)
+        cursor = current_job().cursor("items", start=0, every=3600)
         while not short_has_run:
             cursor.save(cursor.value + 1)
 

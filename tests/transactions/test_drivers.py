@@ -20,6 +20,20 @@ from tests.transactions.callers import ONLY_DJANGO
 from tests.transactions.support import shipments
 
 
+class Traced:
+    """Passes for what it wraps, as wrapt's proxies do."""
+
+    def __init__(self, wrapped):
+        self._wrapped = wrapped
+
+    @property
+    def __class__(self):
+        return self._wrapped.__class__
+
+    def __getattr__(self, name):
+        return getattr(self._wrapped, name)
+
+
 def only(*kinds):
     return pytest.mark.parametrize("kind", kinds)
 
@@ -92,6 +106,13 @@ def test_autocommit_is_accepted_inside_an_explicit_transaction(app, make_caller,
         caller.enqueue(ship, order)
         caller.execute(end)
     assert shipments(app) == [2]
+
+
+@only("sqlite/sqlite3", "postgres/psycopg2")
+def test_connection_behind_a_tracing_proxy_is_accepted(app, caller, ship):
+    with caller.transaction():
+        ship.using(connection=Traced(caller.connection)).enqueue(1)
+    assert shipments(app) == [1]
 
 
 @only("postgres/psycopg")

@@ -95,7 +95,9 @@ class _Aiosqlite(_Sqlite3):
 class _Psycopg(Adapter):
     def __init__(self, connection: Any) -> None:
         super().__init__(connection)
-        if "Raw" in connection.cursor_factory.__name__:
+        from psycopg import AsyncRawCursor, RawCursor
+
+        if issubclass(connection.cursor_factory, RawCursor | AsyncRawCursor):
             self.style = "dollar"
         if not connection.closed and connection.pgconn.pipeline_status:
             raise InvalidConnection(
@@ -247,7 +249,8 @@ def kind_of(cls: type) -> str | None:
 
 
 def checked_kind(connection: Any) -> str:
-    cls: type = type(connection)
+    # Unlike type(), this sees through the proxies that tracing libraries hand out.
+    cls: type = connection.__class__
     kind = kind_of(cls)
     if kind is not None:
         return kind

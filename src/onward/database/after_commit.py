@@ -30,7 +30,7 @@ def announces_commit(connection: Any) -> bool:
 
 
 def _kind_of(owner: Any) -> str:
-    cls: type = type(owner)
+    cls: type = owner.__class__
     return adapters.kind_of(cls) or ""
 
 

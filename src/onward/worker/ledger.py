@@ -36,7 +36,7 @@ class Ledger:
     @property
     def advanced(self) -> bool:
         """Whether this run has got the job anywhere new."""
-        return bool(self._changed)
+        return bool(self._changed) or any(map(self._is_news, self.held_back.values()))
 
     def load(self) -> dict[Key, Checkpoint]:
         if self._inherited is None:
