@@ -19,8 +19,10 @@ from onward.database.dialect import Audience, Signal
 
 # An application's busy handler retries 25 ms apart at first, so it finds a gap of this length.
 WRITE_FOR = 0.070
-PAUSE_FOR = 0.025
-_LEDGER = struct.Struct("dd")
+PAUSE_FOR = 0.026
+#: Workers that write for less than this share of the time leave room enough without a pause.
+LIGHT_SHARE = 0.4
+_LEDGER = struct.Struct("ddd")
 
 
 class Folder:
@@ -82,27 +84,31 @@ class Folder:
 
     @cached_property
     def _ledger(self) -> FileIO:
-        """How long all workers together have been writing, and when they last did."""
+        """All workers' writes since the last gap: their start, their total time and their end."""
         return self._create("turns")
 
-    def _read_ledger(self, now: float) -> tuple[float, float]:
+    def _stretch(self, now: float) -> tuple[float, float, float]:
         with suppress(OSError, struct.error):
-            written, ended = _LEDGER.unpack(os.pread(self._ledger.fileno(), _LEDGER.size, 0))
-            # A time in the future was written before a reboot.
-            if ended <= time.monotonic():
-                return written, max(now - ended, 0)
-        return 0.0, 0.0
+            began, written, ended = _LEDGER.unpack(os.pread(self._ledger.fileno(), _LEDGER.size, 0))
+            # Shorter gaps do not add up, since a sleeping writer may miss them all. A time in the
+            # future was written before a reboot.
+            if now - PAUSE_FOR < ended <= time.monotonic():
+                return began, written, ended
+        return now, 0.0, now
 
     def pause_owed(self) -> float:
-        written, rested = self._read_ledger(time.monotonic())
-        return max(PAUSE_FOR - rested, 0) if written >= WRITE_FOR else 0
+        now = time.monotonic()
+        began, _, ended = self._stretch(now)
+        return ended + PAUSE_FOR - now if ended - began >= WRITE_FOR else 0
 
     def note_writing(self, since: float) -> None:
         now = time.monotonic()
-        written, rested = self._read_ledger(since)
-        written = max(min(written, WRITE_FOR) - rested * WRITE_FOR / PAUSE_FOR, 0) + now - since
+        began, written, _ = self._stretch(since)
+        written += now - since
+        if now - began >= WRITE_FOR and written < LIGHT_SHARE * (now - began):
+            began, written = since, now - since
         with suppress(OSError):
-            os.pwrite(self._ledger.fileno(), _LEDGER.pack(written, now), 0)
+            os.pwrite(self._ledger.fileno(), _LEDGER.pack(began, written, now), 0)
 
 
 def _share(file: str | int, mode: int, database: os.stat_result) -> None:
