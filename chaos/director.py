@@ -14,7 +14,7 @@ from chaos.dials import Dials
 from chaos.evidence import Evidence
 from chaos.faults import Planned, Saboteur
 from chaos.fleet import Slot
-from chaos.record import Answer, Calm, Fault, Offer, Paused, Record
+from chaos.record import Answer, Calm, Offer, Paused, Record
 from chaos.settings import PAUSED_QUEUE, PRODUCERS, Settings
 from onward import App, DatabaseError
 from rig import Postgres
@@ -118,9 +118,7 @@ class Director:
             if slot := self._slots.get(fault.target):
                 slot.wait_until_up()
             self._to_come.remove(fault)
-            since = time.time()
-            self._saboteur.inflict(fault, slot)
-            self._record.note(Fault(fault.kind, fault.target, since))
+            self._record.note(self._saboteur.inflict(fault, slot))
 
     def _pause_now_and_then(self) -> None:
         queues = self._app.queues

@@ -124,7 +124,9 @@ class Evidence:
         """For each target, the spans in which it was cut off or frozen past the limits."""
         outages = defaultdict(list)
         frozen = [(stall.life, stall.since, stall.at) for stall in self.all(Stalled)]
+        lives = {began.pid: began.life for began in self.all(Began)}
         for fault in self.all(Fault):
+            frozen += [(lives[pid], fault.since, fault.at) for pid in fault.starved if pid in lives]
             if fault.kind in _CUT_OFF:
                 outages[fault.target].append((fault.since, fault.at))
             elif fault.kind in _FROZEN:

@@ -9,7 +9,7 @@ from random import Random
 
 from chaos import shop
 from chaos.fleet import Slot
-from chaos.record import DATABASE
+from chaos.record import DATABASE, Fault
 from chaos.settings import LONG_JOBS, PRODUCERS, Settings, is_proxied
 from onward import App, DatabaseError
 from rig import Postgres
@@ -87,9 +87,10 @@ class Saboteur:
         self._server = server
         self._lease = lease
 
-    def inflict(self, fault: Planned, slot: Slot | None) -> None:
-        method: Callable[..., None] = getattr(self, fault.kind)
-        method(*([slot] if slot else []), fault.roll)
+    def inflict(self, fault: Planned, slot: Slot | None) -> Fault:
+        since = time.time()
+        starved = getattr(self, fault.kind)(*([slot] if slot else []), fault.roll)
+        return Fault(fault.kind, fault.target, since, starved or [])
 
     def kill(self, slot: Slot, roll: float) -> None:
         slot.kill()
@@ -123,11 +124,17 @@ class Saboteur:
             connection.execute("BEGIN IMMEDIATE")
             slot.freeze()
 
-    def hold_write_lock(self, roll: float) -> None:
-        """A write by the application that outlasts the lease, and must cost nobody a job."""
+    def hold_write_lock(self, roll: float) -> list[int]:
+        """A write by the application that outlasts the lease, and must cost nobody a job.
+
+        On an overloaded machine a worker may have lost the race for the lock for much of its
+        short lease already. Those are returned, since nothing is promised to them.
+        """
         with closing(shop.connect(self._url)) as connection:
             connection.execute("BEGIN IMMEDIATE")
+            workers = self._app.workers.list()
             time.sleep(self._lease + roll)
+        return [worker.pid for worker in workers if worker.silent_for > self._lease / 4]
 
     def restart(self, roll: float) -> None:
         assert self._server

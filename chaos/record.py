@@ -95,6 +95,8 @@ class Fault(Entry):
     kind: str
     target: str
     since: float
+    #: The pids of workers that were already failing to get their heartbeats through.
+    starved: list[int] = []
 
 
 class Stalled(Entry):

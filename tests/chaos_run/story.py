@@ -65,8 +65,8 @@ class Story:
         for at in times:
             self.run(self.row(None, schedule="beat", created_at=at), at, at, accepted=True)
 
-    def fault(self, kind, target, since, until):
-        self.entries.append(Fault(kind, target, since, at=until))
+    def fault(self, kind, target, since, until, **details):
+        self.entries.append(Fault(kind, target, since, at=until, **details))
 
     def find(self, ticket):
         return next(job for job in self.snapshot.jobs if job.ticket == ticket)

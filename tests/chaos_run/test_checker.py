@@ -130,6 +130,12 @@ def a_job_is_taken_before_its_worker_is_killed(story):
     story.run(story.job("slow", 3, 6), 1, None, "worker1.0")
 
 
+@breaks("runs_do_not_overlap")
+def a_long_write_costs_a_punctual_worker_its_job(story):
+    story.fault("hold_write_lock", "database", 2, 6, starved=[2])
+    story.run(story.job("slow", 6, 8), 1, 7, "worker1.0")
+
+
 @breaks("no_rerun_without_cause")
 def a_finished_job_is_run_again(story):
     story.fault("drop_reply", "worker1", 2, 2.1)
