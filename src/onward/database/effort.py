@@ -22,6 +22,8 @@ class Effort:
     #: A worker's own bookkeeping: never queues for a pooled connection, and on SQLite leaves
     #: gaps for the application's writers.
     background: bool = False
+    #: Too small to need such a gap, and too important to queue again after one.
+    urgent: bool = False
     #: Whether `{lock}` waits for a row's holder. If not, `RowHeld` is raised and nothing retried.
     patient: bool = True
     #: Who is working, for the log.

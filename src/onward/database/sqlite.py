@@ -161,7 +161,7 @@ class SqliteConnection:
         give_up = time.monotonic() + BUSY_TIMEOUT
         while True:
             self._take_write_lock(give_up)
-            pause = self._folder.pause_owed() if effort.background else 0
+            pause = self._folder.pause_owed() if effort.background and not effort.urgent else 0
             if not pause:
                 return
             self._raw.rollback()

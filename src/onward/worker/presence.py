@@ -41,7 +41,7 @@ class Presence(Loop):
         self.tick = min(self.beat_every, LONGEST_TICK)
         # After an outage it must be back before the others have counted it out.
         longest_wait = min(self.effort.longest_wait, self.beat_every / 2)
-        self.effort = replace(self.effort, longest_wait=longest_wait)
+        self.effort = replace(self.effort, longest_wait=longest_wait, urgent=True)
         self._client = client
         self._settings = settings
         self._held = held
