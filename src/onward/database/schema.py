@@ -52,6 +52,7 @@ VERSION_1 = [
     """),
     Sql("CREATE INDEX onward_jobs_scheduled ON onward_jobs (run_at) WHERE state = 'scheduled'"),
     Sql("CREATE INDEX onward_jobs_running ON onward_jobs (worker_id) WHERE state = 'running'"),
+    Sql("CREATE INDEX onward_jobs_blocked ON onward_jobs (id) WHERE state = 'blocked'"),
     Sql("CREATE INDEX onward_jobs_cancelling ON onward_jobs (id) WHERE cancelling"),
     Sql("""
         CREATE INDEX onward_jobs_line ON onward_jobs (line, (-priority), id) WHERE line IS NOT NULL
