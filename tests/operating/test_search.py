@@ -21,6 +21,7 @@ def pages(app, *text, **filters):
 @pytest.mark.parametrize("few", [2, 1000])
 def test_following_a_search_to_its_end_finds_what_list_does(app, noop, broken, monkeypatch, few):
     monkeypatch.setattr(search, "STEPS", (2, 3))
+    monkeypatch.setattr(search, "COSTLY_STEPS", (1, 2))
     monkeypatch.setattr(search, "FEW", few)
     batch = app.batches.open()
     for n in range(36):

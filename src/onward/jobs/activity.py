@@ -12,7 +12,8 @@ from onward.jobs.sampling import Count
 from onward.tasks import checks
 
 #: A period with more jobs than this is estimated from a sample of ids.
-CAP = 250
+CAP = 1_000
+EDGE = 50
 SAMPLE = 4_000
 
 
@@ -22,32 +23,41 @@ class Period:
     seconds: float
     succeeded: Count
     failed: Count
-    #: The mean seconds from due to started, of the jobs that succeeded. None if none did.
+    #: The mean seconds from due to started, of a sample of the jobs that succeeded, if any did.
     waited: float | None
 
 
-def _by_period(condition: str) -> Sql:
-    within = f"""
-        FROM onward_history WHERE {condition}
-        AND finished_at >= given.since AND finished_at < given.since + :seconds
-    """
-    first = f"{within} ORDER BY finished_at LIMIT :cap"
-    select = f"""
-        SELECT given.since, count(*), avg(started_at - run_at), min(job.id), max(job.id),
-               (SELECT id {within} ORDER BY finished_at DESC LIMIT 1)
-        FROM rows(:starts, since double precision) AS given
-    """
-    return Sql(
-        postgres=f"{select}, LATERAL (SELECT id, started_at, run_at {first}) AS job GROUP BY 1",
-        sqlite=f"""
-            {select} CROSS JOIN onward_history AS job WHERE job.id IN (SELECT id {first}) GROUP BY 1
-        """,
-    )
+class _Statements:
+    def __init__(self, condition: str) -> None:
+        within = f"""
+            FROM onward_history WHERE {condition}
+            AND finished_at >= given.since AND finished_at < given.since + :seconds
+            ORDER BY finished_at
+        """
+        periods = "FROM rows(:starts, since double precision) AS given"
+        self.counts = Sql(f"""
+            SELECT given.since, (SELECT count(*) FROM (SELECT 1 {within} LIMIT :cap) AS job)
+            {periods}
+        """)
+        select = f"SELECT given.since, avg(started_at - run_at), min(job.id), max(job.id) {periods}"
+        #: The first and the last jobs of each period.
+        self.edges = [
+            Sql(
+                postgres=f"""
+                    {select}, LATERAL (SELECT id, started_at, run_at {edge}) AS job GROUP BY 1
+                """,
+                sqlite=f"""
+                    {select} CROSS JOIN onward_history AS job WHERE job.id IN (SELECT id {edge})
+                    GROUP BY 1
+                """,
+            )
+            for edge in (f"{within} LIMIT {EDGE}", f"{within} DESC LIMIT {EDGE}")
+        ]
 
 
-BY_PERIOD = {
-    State.SUCCEEDED: _by_period("state = 'succeeded'"),
-    State.FAILED: _by_period("state = 'failed' AND state <> 'succeeded'"),
+BY_STATE = {
+    State.SUCCEEDED: _Statements("state = 'succeeded'"),
+    State.FAILED: _Statements("state = 'failed' AND state <> 'succeeded'"),
 }
 PROBE = Sql("""
     SELECT state, finished_at, started_at - run_at FROM onward_history WHERE id IN ids(:ids)
@@ -69,26 +79,25 @@ def recent(tx: Transaction, seconds: int, periods: int) -> list[Period]:
 def _series(
     tx: Transaction, state: State, starts: list[int], seconds: int
 ) -> tuple[dict[int, Count], dict[int, float]]:
-    counts: dict[int, Count] = defaultdict(Count)
-    waited: dict[int, float] = {}
-    busy: dict[int, list[float]] = {}
-    bounds = []
+    statements = BY_STATE[state]
     parameters = {"starts": starts, "seconds": float(seconds), "cap": CAP + 1}
-    for start, count, wait, *ids in tx.execute(BY_PERIOD[state], parameters):
-        counts[int(start)] = Count(count)
-        if wait is not None:
-            waited[int(start)] = max(wait, 0.0)
-        if count > CAP:
-            busy[int(start)] = []
-            bounds += ids
-    if busy:
+    counts = {int(start): Count(n) for start, n in tx.execute(statements.counts, parameters)}
+    busy: dict[int, list[float]] = {start: [] for start in starts if counts[start] > CAP}
+    waits: dict[int, list[float]] = defaultdict(list)
+    bounds = []
+    parameters["starts"] = starts if state is State.SUCCEEDED else list(busy)
+    for statement in statements.edges:
+        for start, wait, *ids in tx.execute(statement, parameters):
+            waits[int(start)].append(wait or 0.0)
+            bounds += ids if start in busy else []
+    if bounds:
         ids, stride = sampling.spread(min(bounds), max(bounds), SAMPLE)
         for found, finished_at, wait in tx.execute(PROBE, {"ids": ids}):
             start = int(finished_at) // seconds * seconds
             if found == state and start in busy:
-                busy[start].append(max(wait or 0.0, 0.0))
-        for start, waits in busy.items():
-            counts[start] = sampling.estimate(max(len(waits) * stride, CAP))
-            if len(waits) >= sampling.FEWEST_HITS:
-                waited[start] = sum(waits) / len(waits)
-    return counts, waited
+                busy[start].append(wait or 0.0)
+        for start, sample in busy.items():
+            counts[start] = sampling.estimate(max(len(sample) * stride, CAP))
+            if len(sample) >= sampling.FEWEST_HITS:
+                waits[start] = sample
+    return counts, {start: max(sum(some) / len(some), 0.0) for start, some in waits.items()}

@@ -18,6 +18,8 @@ from onward.jobs.sampling import Count
 CAP = 10_000
 #: Ready jobs are counted for each queue. Many deep queues share this many rows.
 READY_ROWS = 30_000
+#: Rows read where not all can be: for the queues of a state, and the tasks at a queue's head.
+GLANCE = 1_000
 MOST_QUEUES = 500
 SAMPLE = 2_000
 
@@ -37,8 +39,12 @@ READY_QUEUES = Sql("""
 """)
 _IN_QUEUE = "FROM onward_jobs WHERE state = 'ready' AND line IS NULL AND queue = given.name"
 _HEAD = f"{_IN_QUEUE} ORDER BY -priority, id LIMIT :cap"
-_BY_TASK = "SELECT given.name, task, count(*), min(run_at) FROM rows(:queues, name text) AS given"
-READY = Sql(
+_BY_TASK = "SELECT given.name, task, min(run_at) FROM rows(:queues, name text) AS given"
+DEPTHS = Sql(f"""
+    SELECT given.name, (SELECT count(*) FROM (SELECT 1 {_HEAD}) AS job)
+    FROM rows(:queues, name text) AS given
+""")
+HEADS = Sql(
     postgres=f"{_BY_TASK}, LATERAL (SELECT task, run_at {_HEAD}) AS job GROUP BY 1, 2",
     sqlite=f"""
         {_BY_TASK} CROSS JOIN onward_jobs AS job WHERE job.id IN (SELECT id {_HEAD}) GROUP BY 1, 2
@@ -54,24 +60,36 @@ FIRST_OF_LOWEST_PRIORITY = Sql(f"""
 """)
 
 
-def _capped(table: str, condition: str, order: str) -> Sql:
-    return Sql(f"""
-        SELECT queue, count(*) FROM (
-            SELECT queue FROM {table} WHERE {condition} ORDER BY {order} LIMIT :cap
-        ) AS job GROUP BY queue
-    """)
+class _Tally:
+    """Counts the jobs in one index by queue, which the index does not hold."""
+
+    def __init__(self, table: str, condition: str, order: str) -> None:
+        first = f"FROM {table} WHERE {condition} ORDER BY {order} LIMIT :cap"
+        self._total = Sql(f"SELECT count(*) FROM (SELECT 1 {first}) AS job")
+        self._by_queue = Sql(
+            f"SELECT queue, count(*) FROM (SELECT queue {first}) AS job GROUP BY 1"
+        )
+
+    def take(self, tx: Transaction) -> tuple[Counter[str], int]:
+        """Also returns the total, which is past the cap if not every job was seen."""
+        [total] = tx.column(self._total, {"cap": CAP + 1})
+        cap = CAP if total <= CAP else min(GLANCE, CAP)
+        counts: Counter[str] = Counter(
+            dict(tx.execute(self._by_queue, {"cap": cap}) if total else ())
+        )
+        return counts, counts.total() if total <= CAP else total
 
 
-def _unsuccessful(state: State) -> Sql:
-    return _capped(HISTORY, f"state = '{state}' AND state <> 'succeeded'", "finished_at DESC")
+def _unsuccessful(state: State) -> _Tally:
+    return _Tally(HISTORY, f"state = '{state}' AND state <> 'succeeded'", "finished_at DESC")
 
 
-IN_LINE = _capped(LIVE, "line IS NOT NULL", "line")
+IN_LINE = _Tally(LIVE, "line IS NOT NULL", "line")
 BY_STATE = {
-    State.SCHEDULED: _capped(LIVE, "state = 'scheduled'", "run_at DESC"),
-    State.BLOCKED: _capped(LIVE, "state = 'blocked'", "id DESC"),
-    State.RUNNING: _capped(LIVE, "state = 'running'", "worker_id DESC"),
-    State.SUCCEEDED: _capped(HISTORY, "state = 'succeeded'", "finished_at DESC"),
+    State.SCHEDULED: _Tally(LIVE, "state = 'scheduled'", "run_at DESC"),
+    State.BLOCKED: _Tally(LIVE, "state = 'blocked'", "id DESC"),
+    State.RUNNING: _Tally(LIVE, "state = 'running'", "worker_id DESC"),
+    State.SUCCEEDED: _Tally(HISTORY, "state = 'succeeded'", "finished_at DESC"),
     State.FAILED: _unsuccessful(State.FAILED),
     State.CANCELLED: _unsuccessful(State.CANCELLED),
 }
@@ -97,12 +115,12 @@ class Census:
 def take(tx: Transaction, also: set[str]) -> Census:
     """`also` names queues to report even if they have no jobs."""
     census = Census()
-    seen: dict[State, Counter[str]] = {
-        state: Counter(dict(tx.execute(statement, {"cap": CAP + 1})))
-        for state, statement in BY_STATE.items()
-    }
-    cut_short = {state for state, counts in seen.items() if counts.total() > CAP}
+    seen, totals = {}, {}
+    for state, tally in BY_STATE.items():
+        seen[state], totals[state] = tally.take(tx)
+    cut_short = {state for state, total in totals.items() if total > CAP}
     seen[State.READY], deep, saw_all = _ready(tx, census)
+    totals[State.READY] = seen[State.READY].total()
     if not saw_all:
         cut_short.add(State.READY)
 
@@ -126,7 +144,7 @@ def take(tx: Transaction, also: set[str]) -> Census:
                 else Count(counts[name])
             )
         census.totals[state] = (
-            sampling.beyond(_floor(counts.total()), hits[state].total(), stride)
+            sampling.beyond(_floor(totals[state]), hits[state].total(), stride)
             if state in uncertain
             else Count(counts.total())
         )
@@ -137,17 +155,18 @@ def _ready(tx: Transaction, census: Census) -> tuple[Counter[str], list[str], bo
     """The counts, the queues that go on past the cap, and whether all else was seen."""
     names = tx.column(READY_QUEUES, {"limit": MOST_QUEUES})
     cap = min(CAP, READY_ROWS // max(len(names), 1))
-    counts: Counter[str] = Counter()
-    for name, task, count, since in tx.execute(READY, {"queues": names, "cap": cap + 1}):
-        counts[name] += count
+    counts: Counter[str] = Counter(dict(tx.execute(DEPTHS, {"queues": names, "cap": cap + 1})))
+    glance = min(cap // 3, GLANCE)
+    for name, task, since in tx.execute(HEADS, {"queues": names, "cap": glance}):
         census.ready_tasks[name].append(task)
         census.ready_since[name] = min(since, census.ready_since.get(name, math.inf))
-    deep = [name for name in names if counts[name] > cap]
-    for name, since in tx.execute(FIRST_OF_LOWEST_PRIORITY, {"queues": deep}) if deep else []:
+    longer = [name for name in names if counts[name] > glance]
+    for name, since in tx.execute(FIRST_OF_LOWEST_PRIORITY, {"queues": longer}) if longer else []:
         if since is not None:
-            census.ready_since[name] = min(since, census.ready_since[name])
-    in_line: Counter[str] = Counter(dict(tx.execute(IN_LINE, {"cap": CAP + 1})))
-    return counts + in_line, deep, len(names) < MOST_QUEUES and in_line.total() <= CAP
+            census.ready_since[name] = min(since, census.ready_since.get(name, math.inf))
+    in_line, total = IN_LINE.take(tx)
+    deep = [name for name in names if counts[name] > cap]
+    return counts + in_line, deep, len(names) < MOST_QUEUES and total <= CAP
 
 
 def _floor(count: int) -> int:

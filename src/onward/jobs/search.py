@@ -12,8 +12,10 @@ from onward.jobs.records import JobRecord, State
 from onward.tasks import checks
 
 #: Rows of each table that one search reads, in steps, since the first usually fills the page.
-STEPS = (2_000, 98_000)
-TEXT_STEPS = (1_000, 9_000)
+STEPS = (2_000, 48_000)
+#: Fewer where the rows lie far apart or text is compared, and fewest where both are so.
+COSTLY_STEPS = (1_000, 9_000)
+COSTLIEST_STEPS = (500, 1_500)
 #: A state with no more jobs than this is read whole, through its own index.
 FEW = 5_000
 
@@ -55,7 +57,8 @@ def search(
     else:
         found = []
         statement = queries.newest_statement(matching.tables, f"{condition} AND id >= :floor", "id")
-        for rows in TEXT_STEPS if text else STEPS:
+        cost = bool(text) + (matching.state in _INDEXED_BY_ID)
+        for rows in (STEPS, COSTLY_STEPS, COSTLIEST_STEPS)[cost]:
             floor = _floor(tx, matching, rows)
             window = {"floor": floor or 0, "before": matching.before}
             found += tx.column(statement, parameters | window)
