@@ -1,138 +1,82 @@
 """Background jobs that live in your application's own database."""
 
-from onward.app import App
-from onward.client.batch import Batch
-from onward.client.explain import BatchReport, JobReport, Reason, Saved
-from onward.client.health import Finding, Health
-from onward.client.hooks import (
-    ClaimRequest,
-    DeleteBeforeRequest,
-    DeleteManyRequest,
-    Hooks,
-    HookTransaction,
-    InsertRequest,
-    JobRequest,
-    JobsRequest,
-)
-from onward.client.job import Job, Progress
-from onward.client.jobs import Found
-from onward.client.schedules import Schedule
-from onward.client.status import QueueStatus, Status
-from onward.client.task import Sender, Task
-from onward.errors import (
-    Abort,
-    BatchFinished,
-    BatchNotFound,
-    ConfigurationError,
-    DatabaseError,
-    DatabaseUnavailable,
-    HookError,
-    Interrupted,
-    InvalidArgument,
-    InvalidConnection,
-    InvalidState,
-    JobCancelled,
-    JobFailed,
-    JobLost,
-    JobNotFound,
-    JobRunning,
-    KeyHeld,
-    NotStored,
-    OnwardError,
-    OutcomeUnknown,
-    ScheduleNotFound,
-    SchemaTooNew,
-    Snooze,
-    StepError,
-    WaitTimeout,
-)
-from onward.events import BatchEvent, Event, JobEvent, StepEvent, WorkerEvent
-from onward.jobs.activity import Period
-from onward.jobs.failures import FailureGroup, Failures
-from onward.jobs.records import JobError, State
-from onward.jobs.sampling import Count
-from onward.jobs.vitals import WorkerStatus
-from onward.jobs.workers import WorkerInfo
-from onward.maintenance.retention import Retention
-from onward.tasks.call import Call
-from onward.tasks.policies import Debounce, Limit, Rate, Retry
-from onward.worker.cursor import Cursor
-from onward.worker.logs import JobFilter
-from onward.worker.running_job import RunningJob, current_job
-from onward.worker.steps import Step
+from importlib import import_module
 
-__all__ = [
-    "Abort",
-    "App",
-    "Batch",
-    "BatchEvent",
-    "BatchFinished",
-    "BatchNotFound",
-    "BatchReport",
-    "Call",
-    "ClaimRequest",
-    "ConfigurationError",
-    "Count",
-    "Cursor",
-    "DatabaseError",
-    "DatabaseUnavailable",
-    "Debounce",
-    "DeleteBeforeRequest",
-    "DeleteManyRequest",
-    "Event",
-    "FailureGroup",
-    "Failures",
-    "Finding",
-    "Found",
-    "Health",
-    "HookError",
-    "HookTransaction",
-    "Hooks",
-    "InsertRequest",
-    "Interrupted",
-    "InvalidArgument",
-    "InvalidConnection",
-    "InvalidState",
-    "Job",
-    "JobCancelled",
-    "JobError",
-    "JobEvent",
-    "JobFailed",
-    "JobFilter",
-    "JobLost",
-    "JobNotFound",
-    "JobReport",
-    "JobRequest",
-    "JobRunning",
-    "JobsRequest",
-    "KeyHeld",
-    "Limit",
-    "NotStored",
-    "OnwardError",
-    "OutcomeUnknown",
-    "Period",
-    "Progress",
-    "QueueStatus",
-    "Rate",
-    "Reason",
-    "Retention",
-    "Retry",
-    "RunningJob",
-    "Saved",
-    "Schedule",
-    "ScheduleNotFound",
-    "SchemaTooNew",
-    "Sender",
-    "Snooze",
-    "State",
-    "Status",
-    "Step",
-    "StepError",
-    "StepEvent",
-    "Task",
-    "WaitTimeout",
-    "WorkerEvent",
-    "WorkerInfo",
-    "WorkerStatus",
-    "current_job",
-]
+# Each name is loaded on first use, so that a program which only enqueues starts quickly.
+# __init__.pyi has the same names for type checkers.
+_NAMES_BY_MODULE = {
+    "app": ["App"],
+    "client.batch": ["Batch"],
+    "client.explain": ["BatchReport", "JobReport", "Reason", "Saved"],
+    "client.health": ["Finding", "Health"],
+    "client.hooks": [
+        "ClaimRequest",
+        "DeleteBeforeRequest",
+        "DeleteManyRequest",
+        "Hooks",
+        "HookTransaction",
+        "InsertRequest",
+        "JobRequest",
+        "JobsRequest",
+    ],
+    "client.job": ["Job", "Progress"],
+    "client.jobs": ["Found"],
+    "client.schedules": ["Schedule"],
+    "client.status": ["QueueStatus", "Status"],
+    "client.task": ["Sender", "Task"],
+    "errors": [
+        "Abort",
+        "BatchFinished",
+        "BatchNotFound",
+        "ConfigurationError",
+        "DatabaseError",
+        "DatabaseUnavailable",
+        "HookError",
+        "Interrupted",
+        "InvalidArgument",
+        "InvalidConnection",
+        "InvalidState",
+        "JobCancelled",
+        "JobFailed",
+        "JobLost",
+        "JobNotFound",
+        "JobRunning",
+        "KeyHeld",
+        "NotStored",
+        "OnwardError",
+        "OutcomeUnknown",
+        "ScheduleNotFound",
+        "SchemaTooNew",
+        "Snooze",
+        "StepError",
+        "WaitTimeout",
+    ],
+    "events": ["BatchEvent", "Event", "JobEvent", "StepEvent", "WorkerEvent"],
+    "jobs.activity": ["Period"],
+    "jobs.failures": ["FailureGroup", "Failures"],
+    "jobs.records": ["JobError", "State"],
+    "jobs.sampling": ["Count"],
+    "jobs.vitals": ["WorkerStatus"],
+    "jobs.workers": ["WorkerInfo"],
+    "maintenance.retention": ["Retention"],
+    "tasks.call": ["Call"],
+    "tasks.policies": ["Debounce", "Limit", "Rate", "Retry"],
+    "worker.cursor": ["Cursor"],
+    "worker.logs": ["JobFilter"],
+    "worker.running_job": ["RunningJob", "current_job"],
+    "worker.steps": ["Step"],
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'onward' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"onward.{_MODULE_OF[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -6,19 +6,13 @@ from contextlib import asynccontextmanager, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, Unpack, overload
 
-from onward.client import from_text
 from onward.client.batch import Batch, BatchBlock, blueprint
-from onward.client.batches import Batches
 from onward.client.core import Client, UrlSource
 from onward.client.enqueue import chunks_of, enqueue
 from onward.client.hooks import Hooks
 from onward.client.job import Job
-from onward.client.jobs import Jobs
-from onward.client.queues import Queues
 from onward.client.reports import Reports
-from onward.client.schedules import Schedules, checked_plan
 from onward.client.task import Task
-from onward.client.workers import Workers
 from onward.database.bridge import twin
 from onward.errors import ConfigurationError, InvalidArgument
 from onward.maintenance.duties import Policy
@@ -32,6 +26,11 @@ from onward.worker import settings
 if TYPE_CHECKING:
     from zoneinfo import ZoneInfo
 
+    from onward.client.batches import Batches
+    from onward.client.jobs import Jobs
+    from onward.client.queues import Queues
+    from onward.client.schedules import Schedules
+    from onward.client.workers import Workers
     from onward.maintenance.once import Maintainer
     from onward.worker.worker import Worker
 
@@ -87,11 +86,38 @@ class App(Reports):
         self._client = client = self._client_class([hooks] if isinstance(hooks, Hooks) else hooks)
         client.point_at(url, schema, direct_url)
         self.tasks: dict[str, Task[..., Any, Any]] = {}
-        self.jobs = Jobs(client)
-        self.batches = Batches(client, self._policy.batch_stalled_after)
-        self.queues = Queues(client)
-        self.schedules = Schedules(client)
-        self.workers = Workers(client)
+
+    # Imported on first use, which a program that only enqueues never makes.
+
+    @cached_property
+    def jobs(self) -> "Jobs":
+        from onward.client.jobs import Jobs
+
+        return Jobs(self._client)
+
+    @cached_property
+    def batches(self) -> "Batches":
+        from onward.client.batches import Batches
+
+        return Batches(self._client, self._policy.batch_stalled_after)
+
+    @cached_property
+    def queues(self) -> "Queues":
+        from onward.client.queues import Queues
+
+        return Queues(self._client)
+
+    @cached_property
+    def schedules(self) -> "Schedules":
+        from onward.client.schedules import Schedules
+
+        return Schedules(self._client)
+
+    @cached_property
+    def workers(self) -> "Workers":
+        from onward.client.workers import Workers
+
+        return Workers(self._client)
 
     @overload
     def task(
@@ -131,6 +157,8 @@ class App(Reports):
 
         app.bind_text("welcome", {"user_id": "7"}, delay=60)
         """
+        from onward.client import from_text
+
         name = from_text.task_name(task, self.tasks)
         args, kwargs = from_text.arguments(self._client.tasks[name].signature, arguments)
         return self.tasks[name].using(**options).bind(*args, **kwargs)
@@ -168,6 +196,8 @@ class App(Reports):
 
         With `skip_if_running`, a tick is dropped while the last one's job is unfinished.
         """
+        from onward.client.schedules import checked_plan
+
         plan = checked_plan(name, call, cron, every, tz, skip_if_running)
         if self._client.schedules.setdefault(name, plan) != plan:
             raise ConfigurationError(f"two schedules are named {name!r}")

@@ -1,25 +1,27 @@
 """The calls of an App that tell an operator how things stand."""
 
-import os
-from typing import Any, overload
+from __future__ import annotations
 
-from onward.client import explain, health, status
+import os
+from typing import TYPE_CHECKING, Any, overload
+
 from onward.client.batch import Batch
 from onward.client.core import Client
-from onward.client.explain import BatchReport, JobReport
-from onward.client.health import Finding, Health
 from onward.client.job import Job
-from onward.client.jobs import job_id_of
-from onward.client.status import Status
 from onward.database import bridge
 from onward.database.bridge import twin
 from onward.database.schema import MIGRATIONS
 from onward.database.transaction import Transaction
 from onward.errors import DatabaseError, SchemaTooNew
-from onward.jobs import activity
-from onward.jobs.activity import Period
 from onward.tasks import checks
 from onward.tasks.checks import Duration
+
+# The reports are imported on first use, which most programs never make.
+if TYPE_CHECKING:
+    from onward.client.explain import BatchReport, JobReport
+    from onward.client.health import Health
+    from onward.client.status import Status
+    from onward.jobs.activity import Period
 
 
 class Reports:
@@ -46,16 +48,23 @@ class Reports:
         return self._client.read("read the status", self._status)
 
     def _status(self, tx: Transaction) -> Status:
+        from onward.client import status
+
         return status.read(tx, {task.blank_call().queue for task in self._client.tasks.values()})
 
     def activity(self, *, every: Duration = 60, periods: int = 60) -> list[Period]:
         """Throughput, failures and waiting time over the last periods, oldest first."""
+        from onward.jobs import activity
+
         seconds = max(round(checks.seconds(every, "every", positive=True)), 1)
         checks.integer(periods, "periods", least=1, most=1_000)
         return self._client.read("read activity", lambda tx: activity.recent(tx, seconds, periods))
 
     def health(self, *, max_wait: Duration = 300, max_transaction: Duration = 300) -> Health:
         """The checks of `onward doctor`. A database that is missing or down is a finding."""
+        from onward.client import health
+        from onward.client.health import Finding, Health
+
         limits = (
             checks.seconds(max_wait, "max_wait"),
             checks.seconds(max_transaction, "max_transaction"),
@@ -83,6 +92,9 @@ class Reports:
     def explain(self, subject: Batch, /) -> BatchReport: ...
     def explain(self, subject: Job[Any] | int | Batch, /) -> JobReport | BatchReport:
         """Why a job waits, with its steps and cursors; or what a batch is tied to."""
+        from onward.client import explain
+        from onward.client.jobs import job_id_of
+
         client = self._client
         if isinstance(subject, Batch):
             batch_id, after = subject.id, self._stalled_after

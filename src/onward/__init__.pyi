@@ -1,0 +1,138 @@
+# What type checkers see of __init__.py, which loads each name on first use.
+
+from onward.app import App
+from onward.client.batch import Batch
+from onward.client.explain import BatchReport, JobReport, Reason, Saved
+from onward.client.health import Finding, Health
+from onward.client.hooks import (
+    ClaimRequest,
+    DeleteBeforeRequest,
+    DeleteManyRequest,
+    Hooks,
+    HookTransaction,
+    InsertRequest,
+    JobRequest,
+    JobsRequest,
+)
+from onward.client.job import Job, Progress
+from onward.client.jobs import Found
+from onward.client.schedules import Schedule
+from onward.client.status import QueueStatus, Status
+from onward.client.task import Sender, Task
+from onward.errors import (
+    Abort,
+    BatchFinished,
+    BatchNotFound,
+    ConfigurationError,
+    DatabaseError,
+    DatabaseUnavailable,
+    HookError,
+    Interrupted,
+    InvalidArgument,
+    InvalidConnection,
+    InvalidState,
+    JobCancelled,
+    JobFailed,
+    JobLost,
+    JobNotFound,
+    JobRunning,
+    KeyHeld,
+    NotStored,
+    OnwardError,
+    OutcomeUnknown,
+    ScheduleNotFound,
+    SchemaTooNew,
+    Snooze,
+    StepError,
+    WaitTimeout,
+)
+from onward.events import BatchEvent, Event, JobEvent, StepEvent, WorkerEvent
+from onward.jobs.activity import Period
+from onward.jobs.failures import FailureGroup, Failures
+from onward.jobs.records import JobError, State
+from onward.jobs.sampling import Count
+from onward.jobs.vitals import WorkerStatus
+from onward.jobs.workers import WorkerInfo
+from onward.maintenance.retention import Retention
+from onward.tasks.call import Call
+from onward.tasks.policies import Debounce, Limit, Rate, Retry
+from onward.worker.cursor import Cursor
+from onward.worker.logs import JobFilter
+from onward.worker.running_job import RunningJob, current_job
+from onward.worker.steps import Step
+
+__all__ = [
+    "Abort",
+    "App",
+    "Batch",
+    "BatchEvent",
+    "BatchFinished",
+    "BatchNotFound",
+    "BatchReport",
+    "Call",
+    "ClaimRequest",
+    "ConfigurationError",
+    "Count",
+    "Cursor",
+    "DatabaseError",
+    "DatabaseUnavailable",
+    "Debounce",
+    "DeleteBeforeRequest",
+    "DeleteManyRequest",
+    "Event",
+    "FailureGroup",
+    "Failures",
+    "Finding",
+    "Found",
+    "Health",
+    "HookError",
+    "HookTransaction",
+    "Hooks",
+    "InsertRequest",
+    "Interrupted",
+    "InvalidArgument",
+    "InvalidConnection",
+    "InvalidState",
+    "Job",
+    "JobCancelled",
+    "JobError",
+    "JobEvent",
+    "JobFailed",
+    "JobFilter",
+    "JobLost",
+    "JobNotFound",
+    "JobReport",
+    "JobRequest",
+    "JobRunning",
+    "JobsRequest",
+    "KeyHeld",
+    "Limit",
+    "NotStored",
+    "OnwardError",
+    "OutcomeUnknown",
+    "Period",
+    "Progress",
+    "QueueStatus",
+    "Rate",
+    "Reason",
+    "Retention",
+    "Retry",
+    "RunningJob",
+    "Saved",
+    "Schedule",
+    "ScheduleNotFound",
+    "SchemaTooNew",
+    "Sender",
+    "Snooze",
+    "State",
+    "Status",
+    "Step",
+    "StepError",
+    "StepEvent",
+    "Task",
+    "WaitTimeout",
+    "WorkerEvent",
+    "WorkerInfo",
+    "WorkerStatus",
+    "current_job",
+]
