@@ -1,7 +1,8 @@
 """Storing calls as jobs: new rows, or the twins that already hold their keys."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from operator import attrgetter
+from typing import Any, cast
 
 from msgspec.structs import replace
 
@@ -15,6 +16,7 @@ from onward.tasks.call import Call
 
 Key = tuple[str | None, str | None]
 NO_KEY: Key = (None, None)
+_key_of = attrgetter("unique_key", "debounce_key")
 
 _HOLDERS = """
     SELECT given.key, (SELECT id FROM onward_jobs WHERE {column} = given.key {locking})
@@ -57,37 +59,47 @@ def insert(
 def _insert_keyed(
     tx: Transaction, calls: Sequence[Call], shared: dict[str, Any], each: dict[str, Sequence[Any]]
 ) -> list[JobRecord]:
+    keys = list(map(_key_of, calls))
+    if len(set(keys)) == len(keys):
+        return _store_distinct(tx, calls, shared, each)
     # Calls with one key become one job, in the place of the first.
     firsts: dict[Key, int] = {}
     places = []
-    pending: dict[int, Call] = {}
-    for place, call in enumerate(calls):
-        key = (call.unique_key, call.debounce_key)
+    merged: dict[int, Call] = {}
+    for place, (call, key) in enumerate(zip(calls, keys, strict=True)):
         first = place if key == NO_KEY else firsts.setdefault(key, place)
         places.append(first)
         if first == place or call.debounce_key:
-            pending[first] = call
-
-    found: dict[int, JobRecord] = {}
-    # A twin may finish or start between the insert and the look, which frees its key.
-    while pending:
-        columns: dict[str, Sequence[Any]] = {
-            name: [values[place] for place in pending] for name, values in each.items()
-        }
-        written = rows.write(tx, list(pending.values()), shared, columns)
-        found |= {place: job for place, job in zip(pending, written, strict=True) if job}
-        refused = {place: call for place, call in pending.items() if place not in found}
-        found |= _twins(tx, refused, lock=shared.get("batch_id") is not None)
-        pending = {place: call for place, call in refused.items() if place not in found}
+            merged[first] = call
+    stored = _store_distinct(tx, list(merged.values()), shared, _at(each, merged))
+    found = dict(zip(merged, stored, strict=True))
     return [
         found[first] if first == place else replace(found[first], duplicate=True)
         for place, first in enumerate(places)
     ]
 
 
+def _at(each: dict[str, Sequence[Any]], places: Collection[int]) -> dict[str, Sequence[Any]]:
+    return {name: [values[place] for place in places] for name, values in each.items()}
+
+
+def _store_distinct(
+    tx: Transaction, calls: Sequence[Call], shared: dict[str, Any], each: dict[str, Sequence[Any]]
+) -> list[JobRecord]:
+    jobs = rows.write(tx, calls, shared, each)
+    while refused := {place: calls[place] for place, job in enumerate(jobs) if job is None}:
+        for place, twin in _twins(tx, refused, lock=shared.get("batch_id") is not None).items():
+            jobs[place] = twin
+            del refused[place]
+        # A twin may finish or start between the insert and the look, which frees its key.
+        if refused:
+            written = rows.write(tx, list(refused.values()), shared, _at(each, refused))
+            for place, job in zip(refused, written, strict=True):
+                jobs[place] = job
+    return cast(list[JobRecord], jobs)
+
+
 def _twins(tx: Transaction, calls: dict[int, Call], *, lock: bool) -> dict[int, JobRecord]:
-    if not calls:
-        return {}
     unique = {call.unique_key: place for place, call in calls.items() if call.unique_key}
     debounced = {call.debounce_key: place for place, call in calls.items() if call.debounce_key}
     holders = _holders(tx, LOCK_UNIQUE_HOLDERS if lock else UNIQUE_HOLDERS, unique)

@@ -7,10 +7,14 @@ from enum import Enum
 from string import Formatter
 from typing import Any
 
+import msgspec
+
 from onward.errors import ConfigurationError, InvalidArgument
 from onward.tasks import codec
 
 MAX_KEY_LENGTH = 160
+_STEADY_TYPES = frozenset({int, str})
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
 _FIELD = re.compile(r"\w+(\.\w+|\[[^\]]+\])*")
 
 
@@ -62,7 +66,7 @@ class _Steady(Formatter):
 
 def _steady(value: Any) -> Any:
     """One spelling for one value."""
-    if type(value) in (int, str):
+    if type(value) in _STEADY_TYPES:
         return value
     if isinstance(value, datetime):
         return value.astimezone(UTC)
@@ -72,8 +76,10 @@ def _steady(value: Any) -> Any:
 
 
 def of_arguments(task: str, arguments: dict[str, Any]) -> str:
+    if _STEADY_TYPES.issuperset(map(type, arguments.values())):
+        return storable(task + _encode_sorted(arguments).decode())
     steady = {name: _steady(value) for name, value in arguments.items()}
-    return storable(f"{task}{codec.canonical(steady)}")
+    return storable(task + codec.canonical(steady))
 
 
 def storable(key: str) -> str:
