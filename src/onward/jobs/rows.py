@@ -162,10 +162,12 @@ def _statement(same: tuple[str, ...], varying: tuple[str, ...]) -> Sql:
         state = f"CASE WHEN {values['blockers']} > 0 THEN 'blocked' ELSE {state} END"
     values |= {"created_at": "{now}", "run_at": run_at, "state": state}
     typed = ", ".join(f"{name} {_TYPES[name]}" for name in varying)
-    has_keys = "unique_key" in values or "debounce_key" in values
+    keys = [name for name in ("unique_key", "debounce_key") if name in values]
+    # Naming the index spares each row a probe of the primary key.
+    target = f"({keys[0]}) WHERE {keys[0]} IS NOT NULL" if len(keys) == 1 else ""
     return Sql(f"""
         INSERT INTO onward_jobs ({", ".join(values)})
         SELECT {", ".join(values.values())} {f"FROM rows(:rows, {typed}) AS given" if typed else ""}
-        {"WHERE true ON CONFLICT DO NOTHING" if has_keys else ""}
-        RETURNING id, created_at, {{signal}} {", unique_key, debounce_key" if has_keys else ""}
+        {f"WHERE true ON CONFLICT {target} DO NOTHING" if keys else ""}
+        RETURNING id, created_at, {{signal}} {", unique_key, debounce_key" if keys else ""}
     """)
