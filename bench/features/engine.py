@@ -150,14 +150,15 @@ def resident_megabytes(pid: int) -> float:
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def import_time() -> str:
+def import_time(statement: str) -> str:
     """With bytecode, as pip leaves it. The first import writes it and is not counted."""
-    script = "import time; t = time.perf_counter(); import onward; print(time.perf_counter() - t)"
+    script = f"import time; t = time.perf_counter(); {statement}; print(time.perf_counter() - t)"
     with tempfile.TemporaryDirectory() as folder:
         environment = {**os.environ, "PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
         command = [sys.executable, "-c", script]
         times = [1000 * float(subprocess.check_output(command, env=environment)) for _ in range(16)]
-    return f"median {statistics.median(times[1:]):.0f} ms, longest {max(times[1:]):.0f} ms of 15"
+    median, longest = statistics.median(times[1:]), max(times[1:])
+    return f"`{statement}`: median {median:.1f} ms, longest {longest:.1f} ms of 15"
 
 
 ON_A_DATABASE: dict[str, Callable[[str, float], str | None]] = {
@@ -177,7 +178,9 @@ def main() -> None:
     with Databases() as databases:
         for name in options.names or known:
             if name == "import":
-                print(f"{name:18}{import_time()}", flush=True)
+                # Names load on first use, so the second is what a program really pays.
+                for statement in "import onward", "from onward import App":
+                    print(f"{name:18}{import_time(statement)}", flush=True)
                 continue
             for kind in [options.database] if options.database else DATABASES:
                 with databases.scratch(kind) as database, closing(app):

@@ -1,8 +1,13 @@
 """What importing Onward loads, and how a worker imports an app."""
 
+import ast
+import importlib
 import json
+from pathlib import Path
 
 import pytest
+
+import onward
 
 OPTIONAL = {"django", "jinja2", "opentelemetry", "prometheus_client", "psycopg", "pydantic"}
 OPTIONAL |= {"asyncpg", "sqlalchemy", "starlette", "uvicorn"}
@@ -30,6 +35,7 @@ def finish(process):
 def test_importing_and_enqueueing_load_no_optional_or_slow_library(project):
     script = f"""
 import json, sys, onward
+from onward import *
 loaded = [list(sys.modules)]
 onward.App({project.url!r}).task(lambda: None).enqueue()
 print(json.dumps([*loaded, list(sys.modules)]))
@@ -37,6 +43,17 @@ print(json.dumps([*loaded, list(sys.modules)]))
     after_import, after_enqueue = json.loads(finish(project.start("-c", script))[1])
     assert not SLOW.intersection(after_import)
     assert not OPTIONAL.intersection(after_enqueue)
+
+
+def test_type_checkers_are_told_of_the_very_names_that_can_be_imported():
+    *imports, exports = ast.parse(Path(onward.__file__).with_suffix(".pyi").read_text()).body
+    declared = {
+        alias.name: getattr(importlib.import_module(line.module), alias.name)
+        for line in imports
+        for alias in line.names
+    }
+    assert declared == {name: getattr(onward, name) for name in onward.__all__}
+    assert set(ast.literal_eval(exports.value)) == set(declared)
 
 
 def test_a_missing_driver_is_named_with_the_extra_that_has_it(project, postgres_url):
