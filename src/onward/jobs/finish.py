@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
 from onward.errors import HookError, JobLost
-from onward.jobs import batches, ending, live, setbacks
+from onward.jobs import batches, ending, id_lists, live, setbacks
 from onward.jobs.ending import Ending
 from onward.jobs.home import home
 from onward.jobs.records import State
 from onward.jobs.setbacks import Report
 
-LOCK_CLAIMS = Sql("SELECT id, claim FROM onward_jobs WHERE id IN ids(:ids) {skip_locked}")
+LOCK_CLAIMS = id_lists.Among("""
+    SELECT gather(id), gather(claim)
+    FROM (SELECT id, claim FROM onward_jobs WHERE id AMONG ids {skip_locked}) AS free
+""")
 SET_PROGRESS = Sql("""
     UPDATE onward_jobs SET progress = given.progress
     FROM rows(:rows, id bigint, progress text) AS given WHERE same_row(onward_jobs, given.id)
@@ -36,7 +39,9 @@ def finish(
         return written
 
     # The hook is told only of jobs that really end here.
-    owned = set(tx.execute(LOCK_CLAIMS, {"ids": [row[0] for row in successes]}))
+    owned: set[tuple[int, int]] = set()
+    for ids, claims in LOCK_CLAIMS.execute(tx, [row[0] for row in successes]):
+        owned.update(zip(id_lists.read(ids), id_lists.read(claims), strict=True))
     endings[State.SUCCEEDED] = [row for row in successes if row[:2] in owned]
     ending_now = {row[:2] for group in endings.values() for row in group}
     if ending_now:
