@@ -92,7 +92,7 @@ def dj_queue(processes: int, threads: int, prefetch: int) -> Side:
     )
 
 
-PEERS = {"postgres": [tasks_db(2), dj_queue(2, 4, 8)], "sqlite": [tasks_db(1), dj_queue(1, 1, 8)]}
+PEERS = {"postgres": [tasks_db(2), dj_queue(2, 4, 8)], "sqlite": [tasks_db(1), dj_queue(1, 1, 32)]}
 SHAPES = [
     *map(tasks_db, (1, 2, 4)),
     *(dj_queue(*shape) for shape in [(1, 1, 32), (1, 8, 4), (2, 1, 32), (2, 4, 8)]),

@@ -50,6 +50,16 @@ def test_django_logs_a_failure_with_its_traceback_and_onward_only_once(work, cap
     assert len(own) == 1
 
 
+def test_a_receiver_is_told_also_when_djangos_own_is_disconnected(work, heard):
+    signals.task_started.disconnect(signals.log_task_started)
+    try:
+        tasks.add.enqueue(1)
+        work()
+    finally:
+        signals.task_started.connect(signals.log_task_started)
+    assert [name for name, *_ in heard] == ["enqueued", "started", "finished"]
+
+
 def test_only_the_last_attempt_finishes_a_task(work, heard):
     tasks.succeed_on.enqueue(4)
     work()

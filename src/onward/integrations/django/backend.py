@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from django.core.checks import CheckMessage
@@ -52,7 +53,7 @@ class OnwardBackend(BaseTaskBackend):
         super().__init__(alias, params)
         self.database: str = self.options.get("database", DEFAULT_DB_ALIAS)
 
-    @property
+    @cached_property
     def _shared(self) -> _Shared:
         with _sharing:
             # There is more than one only where tests override the setting.
@@ -113,7 +114,11 @@ class OnwardBackend(BaseTaskBackend):
             notes["run_after"] = run_at.isoformat()
             if timezone.is_naive(run_at):
                 run_at = timezone.make_aware(run_at, timezone.get_default_timezone())
-        sender = self._register(task).using(
+        registered = self._register(task)
+        usual = registered._definition.queue, registered._definition.priority
+        if not notes and (task.queue_name, task.priority) == usual:
+            return registered, args, kwargs
+        sender = registered.using(
             queue=task.queue_name,
             priority=int(task.priority),
             run_at=run_at,
@@ -124,7 +129,11 @@ class OnwardBackend(BaseTaskBackend):
     def enqueue(self, task: Task, args: Any, kwargs: dict[str, Any]) -> TaskResult:
         """Store a job. Inside `transaction.atomic()` it commits or rolls back with the block."""
         sender, args, kwargs = self._prepared(task, args, kwargs)
-        result = results.result_of(sender.enqueue(*args, **kwargs), task, sender._definition)
+        job = sender.enqueue(*args, **kwargs)
+        if job.duplicate:
+            result = results.result_of(job, task, sender._definition)
+        else:
+            result = results.result_of_new(job._stored, task, args, kwargs)
         task_enqueued.send(type(self), task_result=result)
         return result
 

@@ -1,24 +1,45 @@
 """Around each job, does for the ORM's connections what Django does around each request."""
 
 import asyncio
+import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from typing import Any
 
 from asgiref.sync import SyncToAsync, ThreadSensitiveContext, sync_to_async
 from django.db import Error, connections
+from django.db.backends.signals import connection_created
+
+
+class _Thread(threading.local):
+    #: Asking Django for a thread's connections costs more than a job without queries.
+    has_connected = False
+
+
+_thread = _Thread()
+
+
+def _note_connection(**details: Any) -> None:
+    _thread.has_connected = True
+
+
+def _connections() -> list[Any]:
+    # A thread that runs an event loop has none, also in a test.
+    if not _thread.has_connected or asyncio._get_running_loop() is not None:
+        return []
+    return [it for it in connections.all(initialized_only=True) if it.connection is not None]
+
+
+connection_created.connect(_note_connection)
 
 
 def around_sync_job(job: object) -> Iterator[None]:
-    if asyncio._get_running_loop() is not None:
-        yield
-        return
     # Only a test runs a job inside a transaction, and that must stay as it is.
     of_the_test = []
-    for connection in connections.all(initialized_only=True):
+    for connection in _connections():
         if connection.in_atomic_block:
             of_the_test.append(connection)
-        elif connection.connection is not None:
+        else:
             connection.close_if_unusable_or_obsolete()
             # A thread may idle for hours, so a kept connection is tested whatever the settings
             # say. That happens at its first use, and costs a job without queries nothing.
@@ -26,8 +47,8 @@ def around_sync_job(job: object) -> Iterator[None]:
     try:
         yield
     finally:
-        for connection in connections.all(initialized_only=True):
-            if connection.connection is not None and connection not in of_the_test:
+        for connection in _connections():
+            if connection not in of_the_test:
                 _tidy(connection)
 
 

@@ -12,7 +12,8 @@ from django.utils import timezone
 
 from onward.client.job import Job
 from onward.integrations.django.arguments import as_given
-from onward.jobs.records import State
+from onward.jobs.records import JobRecord, State
+from onward.tasks import checks
 from onward.tasks.definition import Definition
 
 META_KEY = "django"
@@ -55,6 +56,24 @@ def unvalidated(task: Task, **changes: Any) -> Task:
     for field in dataclasses.fields(task):
         object.__setattr__(copy, field.name, changes.get(field.name, getattr(task, field.name)))
     return copy
+
+
+def result_of_new(record: JobRecord, task: Task, args: list[Any], kwargs: Any) -> TaskResult:
+    """`result_of` a job that has just been made, with nothing to decode."""
+    return TaskResult(
+        task=task,
+        id=result_id(record.id, record.token),
+        status=TaskResultStatus.READY,
+        enqueued_at=local(checks.moment(record.created_at)),
+        started_at=None,
+        last_attempted_at=None,
+        finished_at=None,
+        args=args,
+        kwargs=kwargs,
+        backend=task.backend,
+        errors=[],
+        worker_ids=[],
+    )
 
 
 def result_of(job: Job[Any], declared: Task, definition: Definition) -> TaskResult:

@@ -1,11 +1,12 @@
 """Runs a Django task as a job, with its context and its signals."""
 
 import inspect
+import logging
 from collections.abc import Callable
 from typing import Any
 
 import msgspec
-from django.tasks import Task, TaskContext, TaskResult, TaskResultStatus
+from django.tasks import Task, TaskContext, TaskResult, TaskResultStatus, signals
 from django.tasks.signals import task_finished, task_started
 
 from onward.database import bridge
@@ -19,13 +20,16 @@ from onward.worker.early_end import store_failure, store_success
 from onward.worker.run import current
 from onward.worker.running_job import handle_of
 
+_LOGGING_RECEIVERS = id(signals.log_task_started), id(signals.log_task_finished)
+
 
 def function_for(task: Task, sender: type) -> Callable[..., Any]:
     """What Onward calls in place of the task's function."""
 
     def run(*_: Any, **__: Any) -> Any:
         attempt = _Attempt(task)
-        task_started.send_robust(sender, task_result=attempt.result)
+        if _matters(task_started):
+            task_started.send_robust(sender, task_result=attempt.result)
         try:
             value = attempt.checked(attempt.call())
         except BaseException as error:
@@ -33,21 +37,24 @@ def function_for(task: Task, sender: type) -> Callable[..., Any]:
             if failed := attempt.fail(error):
                 task_finished.send_robust(sender, task_result=failed)
             raise
-        task_finished.send_robust(sender, task_result=attempt.succeed(value))
+        if _matters(task_finished):
+            task_finished.send_robust(sender, task_result=attempt.succeed(value))
         return value
 
     async def run_async(*_: Any, **__: Any) -> Any:
         attempt = _Attempt(task)
         if task.takes_context or _is_heard(task_started):
             await bridge.call(attempt.load)
-        await _send(task_started, sender, attempt.result)
+        if _matters(task_started):
+            await _send(task_started, sender, attempt.result)
         try:
             value = attempt.checked(await attempt.call())
         except BaseException as error:
             if failed := await bridge.call(attempt.fail, error):
                 await _send(task_finished, sender, failed)
             raise
-        await _send(task_finished, sender, await bridge.call(attempt.succeed, value))
+        if _matters(task_finished):
+            await _send(task_finished, sender, await bridge.call(attempt.succeed, value))
         return value
 
     function: Callable[..., Any] = run_async if inspect.iscoroutinefunction(task.func) else run
@@ -58,7 +65,13 @@ def function_for(task: Task, sender: type) -> Callable[..., Any]:
 
 def _is_heard(signal: Any) -> bool:
     """Whether the signal has a receiver besides the one with which Django logs it."""
-    return len(signal.receivers) > 1
+    receivers = signal.receivers
+    return len(receivers) > 1 or (bool(receivers) and receivers[0][0][0] not in _LOGGING_RECEIVERS)
+
+
+def _matters(signal: Any) -> bool:
+    """A signal that would change nothing is not sent: it costs more than a short job does."""
+    return _is_heard(signal) or signals.logger.isEnabledFor(logging.INFO)
 
 
 async def _send(signal: Any, sender: type, result: TaskResult) -> None:
@@ -73,17 +86,23 @@ class _Attempt:
     def __init__(self, declared: Task) -> None:
         self._run = run = current.get()
         self._declared = declared
-        job = run.job
-        meta = msgspec.json.decode(job.meta) if job.meta else {}
-        task = results.as_enqueued(declared, run.queue, job.priority, meta)
-        self.result = RunningResult(task, results.result_id(job.id, job.token))
-        self._positional = meta.get(results.META_KEY, {}).get("positional")
+        self._meta = msgspec.json.decode(run.job.meta) if run.job.meta else {}
+        self._result: RunningResult | None = None
+
+    @property
+    def result(self) -> RunningResult:
+        if self._result is None:
+            job = self._run.job
+            task = results.as_enqueued(self._declared, self._run.queue, job.priority, self._meta)
+            self._result = RunningResult(task, results.result_id(job.id, job.token))
+        return self._result
 
     def call(self) -> Any:
         """Each argument goes by position or by name as it was given, which a decorator may need."""
         run, task = self._run, self._declared
+        positional = self._meta.get(results.META_KEY, {}).get("positional")
         stored = msgspec.json.decode(run.job.args)
-        args, kwargs = as_given(run.definition.signature.parameters, stored, self._positional)
+        args, kwargs = as_given(run.definition.signature.parameters, stored, positional)
         if task.takes_context:
             return task.func(TaskContext(task_result=self.result), *args, **kwargs)
         return task.func(*args, **kwargs)
@@ -98,14 +117,16 @@ class _Attempt:
         return results.result_of(self._run.client.job(record), self._declared, self._run.definition)
 
     def checked(self, value: Any) -> Any:
-        try:
-            value = as_json(value, "the result")
-            if value is not None:
-                self._run.definition.signature.result.dump(value, "the result")
-        except InvalidArgument as error:
-            raise Abort(str(error)) from None
-        if self._run.handle is not None or self._run.job.checkpointed:
-            handle_of(self._run)._check_end()
+        """Raises whatever would fail the job later, once its success has been told."""
+        run = self._run
+        if value is not None:
+            try:
+                value = as_json(value, "the result")
+                run.definition.signature.result.dump(value, "the result")
+            except InvalidArgument as error:
+                raise Abort(str(error)) from None
+        if run.handle is not None or run.job.checkpointed:
+            handle_of(run)._check_end()
         return value
 
     def succeed(self, value: Any) -> TaskResult:
