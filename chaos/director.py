@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 #: By how many faults the orders may run ahead of one that is late.
 LEAD = 10
+#: A fault waits a little while more jobs than this are ready.
+BACKLOG = 8_000
 #: With no progress for this many seconds, what is left counts as stuck.
 STUCK_AFTER = 40.0
 
@@ -117,6 +119,8 @@ class Director:
                 return
             if slot := self._slots.get(fault.target):
                 slot.wait_until_up()
+            # Otherwise the faults could be over before most of the jobs had run.
+            faults.give_time(lambda: self._app.jobs.count(state="ready") < BACKLOG, 5)
             self._to_come.remove(fault)
             self._record.note(self._saboteur.inflict(fault, slot))
 

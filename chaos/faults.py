@@ -178,15 +178,15 @@ class Saboteur:
             running = self._app.jobs.list(state="running", limit=1000)
             return any(job.worker_id in ids and job.priority >= LONG_JOBS for job in running)
 
-        _give_time(has_some, 1)
+        give_time(has_some, 1)
 
     def _wait_for_rescue(self, slot: Slot, roll: float) -> None:
         """Until it is taken for dead, and others are in the middle of its jobs."""
-        _give_time(lambda: not self._worker_ids(slot), self._lease)
+        give_time(lambda: not self._worker_ids(slot), self._lease)
         time.sleep(0.2 + 0.4 * roll)
 
 
-def _give_time(condition: Callable[[], bool], seconds: float) -> None:
+def give_time(condition: Callable[[], bool], seconds: float) -> None:
     """Other faults may keep the condition from coming true. This one then goes on without it."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
