@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
+from asgiref.sync import sync_to_async
 from django.tasks import Task, TaskContext, TaskResult, TaskResultStatus, signals
 from django.tasks.signals import task_finished, task_started
 
@@ -76,7 +77,8 @@ def _matters(signal: Any) -> bool:
 
 async def _send(signal: Any, sender: type, result: TaskResult) -> None:
     if _is_heard(signal):
-        await signal.asend_robust(sender, task_result=result)
+        # Not asend, which on Django 6.0 hides the error in flight from the receivers.
+        await sync_to_async(signal.send_robust)(sender, task_result=result)
     else:
         # A line of log is not worth a thread.
         signal.send_robust(sender, task_result=result)
