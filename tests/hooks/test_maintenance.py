@@ -227,8 +227,8 @@ LEADERS = """
             if name == "sleeper" and not (HERE / "notes").exists():
                 count = call_next()
                 note(os.getpid())
-                os.kill(os.getpid(), signal.SIGSTOP)
-                note("awake")
+                # To this thread, which could otherwise run on for a moment.
+                signal.raise_signal(signal.SIGSTOP)
                 return count
             if name == "sleeper":
                 raise KeyError("its later transactions are not under test")
