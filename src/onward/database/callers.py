@@ -13,7 +13,7 @@ from onward.database import adapters, after_commit, bridge, migrations
 from onward.database.adapters import Adapter
 from onward.database.database import Database
 from onward.database.dialect import Mode
-from onward.database.sql import Sql
+from onward.database.sql import Parameters, Row, Sql
 from onward.database.transaction import Transaction
 from onward.errors import InvalidConnection
 
@@ -31,15 +31,26 @@ READ_THEN_WROTE = (
 
 #: SQLite files whose tables were made in a caller's transaction, which may yet be rolled back.
 _unconfirmed: set[str] = set()
+_NO_PARAMETERS: Parameters = {}
 _turns: "weakref.WeakValueDictionary[int, _Turns]" = weakref.WeakValueDictionary()
 
 
 class GuestTransaction(Transaction):
-    __slots__ = ("adapter",)
+    __slots__ = ("adapter", "unbegun")
 
     def __init__(self, adapter: Adapter, database: Database) -> None:
         super().__init__(adapter, database.dialect, database.owner)
         self.adapter = adapter
+        #: Whether SQLite has no transaction open yet.
+        self.unbegun = False
+
+    def execute(self, sql: Sql, parameters: Parameters = _NO_PARAMETERS) -> list[Row]:
+        if self.unbegun and (text := sql.text_for("sqlite").lstrip()):
+            self.unbegun = False
+            # sqlite3 begins by itself for these, but not for SELECT, WITH or SAVEPOINT.
+            if not text.startswith(("INSERT", "UPDATE")):
+                self.adapter.execute("BEGIN IMMEDIATE")
+        return super().execute(sql, parameters)
 
 
 class Guest:
@@ -78,7 +89,7 @@ class Guest:
         tx = GuestTransaction(adapter, self._database)
         try:
             if dialect.name == "sqlite":
-                self._enter_sqlite(adapter, tx, mode, was_open)
+                self._enter_sqlite(tx, mode, was_open)
             else:
                 self._enter_postgres(adapter, tx)
             result = _atomically(adapter, tx, work) if mode is Mode.WRITE else work(tx)
@@ -111,15 +122,17 @@ class Guest:
                 raise self._elsewhere(f"another database or server (database {theirs[0]!r})")
         notes["onward"] = self
 
-    def _enter_sqlite(self, adapter: Adapter, tx: Transaction, mode: Mode, was_open: bool) -> None:
-        notes, database = adapter.notes(), self._database
+    def _enter_sqlite(self, tx: GuestTransaction, mode: Mode, was_open: bool) -> None:
+        adapter, database = tx.adapter, self._database
+        notes = adapter.notes()
         if notes.get("onward") is not self:
             self._check_file(adapter)
             notes["onward"] = self
         if mode is Mode.READ:
             return
-        if not was_open:
-            # sqlite3 begins by itself only for some statements, and not for SAVEPOINT.
+        if not was_open and mode is Mode.SINGLE and database.is_current:
+            tx.unbegun = True
+        elif not was_open:
             adapter.execute("BEGIN IMMEDIATE")
         elif mode is Mode.WRITE or not database.is_current:
             # A transaction that reads first fails at once if another writer gets in between.

@@ -52,9 +52,11 @@ MOVE_CURSOR = Sql(
     WHERE job_id = :id AND kind = 'cursor' AND name = :name AND (
         SELECT claim = :claim AND NOT (cancelling OR failures OR crashes)
         FROM onward_jobs WHERE id = :id
-    ) RETURNING 1
+    )
 """
 )
+# Cheaper than RETURNING, for which SQLite builds a temporary table.
+HAS_MOVED = Sql(sqlite="SELECT 1 WHERE changes()")
 FORGET_STARTS = Sql("""
     DELETE FROM onward_checkpoints
     WHERE job_id = :id AND kind = 'step' AND name IN texts(:names) AND value IS NULL
@@ -91,7 +93,8 @@ def save(
     """Store a checkpoint, and with it the job's charges and progress, where they are given."""
     if charges == NO_CHARGES and checkpoint.kind == "cursor" and progress is None:
         moved = {"id": job_id, "claim": claim, "name": checkpoint.name, "value": checkpoint.value}
-        if tx.execute(MOVE_CURSOR, moved):
+        tx.execute(MOVE_CURSOR, moved)
+        if tx.execute(HAS_MOVED):
             return _MOVED
     failures, crashes = charges or (None, None)
     parameters = {
