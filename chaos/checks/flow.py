@@ -90,7 +90,8 @@ def each_tick_stored_once(evidence: Evidence) -> Iterator[str]:
         seconds = Counter(math.floor(at + CLOCK_GRAIN - beat) for at in times)
         for second, count in seconds.items():
             # A tick that is stored late lands beside the next, and leaves a gap just before.
-            if sum(seconds[second - back] for back in range(3)) > 3 or count > 2:
+            follows_a_gap = not (seconds[second - 1] and seconds[second - 2])
+            if count > 1 + follows_a_gap:
                 yield f"the schedule {name} has a tick too many at {beat + second:.3f}"
         if max(times, default=0) < calm:
             yield f"the schedule {name} did not tick again after the faults"

@@ -289,7 +289,7 @@ def test_a_worker_frozen_just_after_its_claim_may_start_last(story):
 
 def test_an_unanswered_order_may_be_absent_and_a_late_tick_may_land_beside_the_next(story):
     story.offer(Promise("maybe"), stored=None)
-    story.ticks(1.01, 3.01, 3.02, 4.01)
+    story.ticks(1.01, 3.01, 3.02, 4.01, 5.01, 6.01)
     assert not story.broken()
 
 
