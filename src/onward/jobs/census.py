@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
 from onward.jobs import sampling
+from onward.jobs.due import WITH_READY_QUEUES
 from onward.jobs.queries import HISTORY, LIVE
 from onward.jobs.records import State
 from onward.jobs.sampling import Count
@@ -23,19 +24,8 @@ GLANCE = 1_000
 MOST_QUEUES = 500
 SAMPLE = 2_000
 
-READY_QUEUES = Sql("""
-    WITH RECURSIVE queues (name) AS (
-        SELECT (
-            SELECT queue FROM onward_jobs WHERE state = 'ready' AND line IS NULL
-            ORDER BY queue DESC LIMIT 1
-        )
-        UNION ALL
-        SELECT (
-            SELECT queue FROM onward_jobs WHERE state = 'ready' AND line IS NULL AND queue < name
-            ORDER BY queue DESC LIMIT 1
-        ) FROM queues WHERE name IS NOT NULL
-    )
-    SELECT name FROM queues WHERE name IS NOT NULL LIMIT :limit
+READY_QUEUES = Sql(f"""
+    {WITH_READY_QUEUES} SELECT name FROM queues WHERE name IS NOT NULL LIMIT :limit
 """)
 _IN_QUEUE = "FROM onward_jobs WHERE state = 'ready' AND line IS NULL AND queue = given.name"
 _HEAD = f"{_IN_QUEUE} ORDER BY -priority, id LIMIT :cap"

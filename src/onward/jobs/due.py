@@ -15,7 +15,7 @@ DUE = Sql("""
 """)
 PROMOTE = Sql("UPDATE onward_jobs SET state = 'ready' WHERE id IN ids(:ids) RETURNING queue")
 # One probe for each queue, from the back, where an old snapshot leaves no dead entries.
-READY_QUEUES = Sql("""
+WITH_READY_QUEUES = """
     WITH RECURSIVE queues (name) AS (
         SELECT (
             SELECT queue FROM onward_jobs WHERE state = 'ready' AND line IS NULL
@@ -27,7 +27,9 @@ READY_QUEUES = Sql("""
             ORDER BY queue DESC LIMIT 1
         ) FROM queues WHERE name IS NOT NULL
     )
-    SELECT name FROM queues
+"""
+READY_QUEUES = Sql(f"""
+    {WITH_READY_QUEUES} SELECT name FROM queues
     WHERE name IS NOT NULL AND NOT EXISTS (SELECT 1 FROM onward_pauses WHERE queue = name)
 """)
 TIME_LEFT = Sql("""

@@ -25,7 +25,8 @@ log = logging.getLogger("onward.worker")
 LARGEST_GROUP = 2_000
 GROUP_CHARACTERS = 32_000_000
 FIRST_RETURN, LONGEST_RETURN = 0.002, 0.5
-HOOK_TRIES = 5
+#: With the waits between them, about two seconds.
+HOOK_TRIES = 12
 
 
 class Finisher(Loop):
