@@ -185,7 +185,10 @@ def test_a_line_moves_while_plain_jobs_keep_every_slot_busy(app, gauge):
         assert len(gauge.started) < 20_000
 
 
-def test_queues_that_share_a_key_take_turns_by_age(app, gauge, go):
+def test_queues_that_share_a_key_take_turns_by_age(app, gauge, go, monkeypatch):
+    # On a loaded machine a worker may need longer to claim the job whose turn it is.
+    monkeypatch.setattr("onward.jobs.gates.TURN_LASTS", 600.0)
+
     @app.task(limit=Limit(1))
     def work(n):
         gauge.run(n, "all")

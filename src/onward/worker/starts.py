@@ -31,7 +31,7 @@ class _Undated:
         latest = -math.inf
         for run in self.runs:
             if run.began:
-                latest = max(latest, min(run.ended or math.inf, run.began + margin))
+                latest = max(latest, run.ended or run.began + margin)
             elif not (run.ended or run.setback):
                 return math.inf
         return latest
