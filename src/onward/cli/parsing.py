@@ -60,7 +60,7 @@ def add_parameters(parser: argparse.ArgumentParser, command: Command) -> None:
         parser.add_argument(*flags, dest=name, default=argparse.SUPPRESS, **settings)
 
 
-def parse(parser: Parser, arguments: list[str] | None) -> dict[str, Any]:
+def parse(parser: Parser, arguments: list[str]) -> dict[str, Any]:
     namespace, rest = parser.parse_known_args(arguments)
     given = vars(namespace)
     # argparse ends a repeated argument at the first option, as in `enqueue a=1 --wait b=2`.

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,6 +46,8 @@ def dashboard(
     read_only: Annotated[bool, Option("--read-only", help="Refuse all changes.")] = False,
 ) -> None:
     """Serve the web dashboard."""
+    import socket
+
     with extra("dashboard"):
         import uvicorn
 
