@@ -24,6 +24,8 @@ from rig import wait_until
 ONWARD = [sys.executable, "-m", "onward"]
 # The rule by which an open page refreshes itself, as in the dashboard's script.
 SHORTEST_PAUSE, PAUSE_FACTOR = 2.0, 60
+# Refreshing sooner than the page would overstates the cost, but keeps the queue from running dry.
+LONGEST_WINDOW = 5.0
 PAGES = """
     / /?range=5m /?range=24h /?range=7d /queues /jobs /jobs?state=ready /jobs?state=scheduled
     /jobs?state=blocked /jobs?state=running /jobs?state=succeeded /jobs?state=failed
@@ -106,7 +108,7 @@ def cost(url: str, scale: float) -> None:
             if is_open:
                 get("/")
                 took = time.time() - started
-                length = took + max(SHORTEST_PAUSE, took * PAUSE_FACTOR)
+                length = min(took + max(SHORTEST_PAUSE, took * PAUSE_FACTOR), LONGEST_WINDOW)
                 print(f"  a refresh took {took * 1000:.0f} ms of {length:.1f} s")
             time.sleep(max(started + length - time.time(), 0))
             windows[is_open].append((started, time.time()))
