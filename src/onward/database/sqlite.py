@@ -126,12 +126,16 @@ class SqliteConnection:
     committing = False
 
     def __init__(self, path: str, turn: threading.Lock, folder: Folder) -> None:
-        self._turn = turn
+        self._turn = self._shared_turn = turn
         self._folder = folder
         self._effort = CALLER
         self._writing_since: float | None = None
         self._raw = sqlite3.connect(
-            path, BUSY_SLICE, isolation_level=None, check_same_thread=False, cached_statements=256
+            path,
+            timeout=BUSY_SLICE,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=256,
         )
         try:
             self._insist("PRAGMA journal_mode = WAL", time.monotonic() + BUSY_TIMEOUT)
@@ -158,6 +162,8 @@ class SqliteConnection:
             self._raw.set_progress_handler(effort.is_over, 500_000)
         if mode is Mode.READ:
             return
+        # A heartbeat goes straight for the file, not behind all the other threads of its worker.
+        self._turn = threading.Lock() if effort.urgent else self._shared_turn
         give_up = time.monotonic() + BUSY_TIMEOUT
         while True:
             self._take_write_lock(give_up)
