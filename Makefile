@@ -29,7 +29,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports
 
-demo: $(VENV)/.bare
+demo: $(VENV)/.demo
 	$(BIN)/python examples/index_files/index.py $(ARGS)
 
 fastapi-shop: $(VENV)/.dev
@@ -52,14 +52,14 @@ $(BIN)/pip:
 		{ echo 'Onward needs Python 3.11 or later: name one with PYTHON=python3.12' >&2; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.bare: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) -e .
+$(VENV)/.demo: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e . rich
 	@touch $@
 
 $(VENV)/.postgres: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) -e '.[postgres]'
-	@touch $@ $(VENV)/.bare
+	@touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) -e '.[postgres,dev]'
-	@touch $@ $(VENV)/.postgres $(VENV)/.bare
+	@touch $@ $(VENV)/.postgres $(VENV)/.demo
