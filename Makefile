@@ -17,8 +17,9 @@ INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c co
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n 4 $(ARGS)
 
+# sqlite3 gained `autocommit` in 3.12, so the tests of its async wrapper run there too.
 test-django: django-env
-	$(DJANGO_VENV)/bin/python -m pytest -n 4 -k django $(ARGS)
+	$(DJANGO_VENV)/bin/python -m pytest -n 4 -k 'django or aiosqlite' $(ARGS)
 
 test-wheel: $(VENV)/.dev
 	$(BIN)/python -m tests.wheel

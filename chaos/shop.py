@@ -15,7 +15,9 @@ def is_sqlite(url: str) -> bool:
 
 def connect(url: str) -> Any:
     if is_sqlite(url):
-        return sqlite3.connect(url.removeprefix("sqlite:///"), 30, isolation_level="IMMEDIATE")
+        return sqlite3.connect(
+            url.removeprefix("sqlite:///"), timeout=30, isolation_level="IMMEDIATE"
+        )
     import psycopg
 
     return psycopg.connect(url)

@@ -51,10 +51,13 @@ class Adapter:
 
     def autocommits(self) -> bool:
         if self.dialect == "sqlite":
-            # aiosqlite does not pass on `autocommit`.
-            mode = getattr(getattr(self.raw, "_conn", self.raw), "autocommit", None)
+            mode = self._sqlite_autocommit()
             return mode is True or (mode is not False and self.raw.isolation_level is None)
         return bool(getattr(self.raw, "autocommit", True))
+
+    def _sqlite_autocommit(self) -> object:
+        # aiosqlite, also under SQLAlchemy, does not pass on `autocommit`.
+        return getattr(getattr(self.raw, "_conn", self.raw), "autocommit", None)
 
     def notes(self) -> dict[Any, Any]:
         """A place to remember things for as long as the connection lives, if it allows one."""
@@ -80,6 +83,10 @@ class _Sqlite3(Adapter):
 
 
 class _Aiosqlite(_Sqlite3):
+    def _sqlite_autocommit(self) -> object:
+        # Only the connection's own thread may read it.
+        return bridge.wait(self.raw._execute(super()._sqlite_autocommit))
+
     def execute(self, text: str, values: Any = None) -> list[Row]:
         async def fetch() -> list[Row]:
             # The cursor comes first, so that it is closed even if this is cancelled: a statement
