@@ -45,7 +45,8 @@ class Databases(ExitStack):
                 self.versions["postgres"] = connection.info.parameter_status("server_version") or ""
                 if round_trip:
                     with Proxy(url, delay=round_trip) as proxy:
-                        yield Database(proxy.url, connection)
+                        # asyncpg refuses the options that only libpq knows.
+                        yield Database(proxy.url.partition("?")[0], connection)
                 else:
                     yield Database(url, connection)
         finally:
