@@ -9,6 +9,7 @@ import psycopg
 
 from onward.database.dialect import Audience, Dialect, Fault, LifeLock, Receiver, Signal, json_text
 from onward.database.postgres_connection import Listener, PostgresConnection, SessionLock
+from onward.database.postgres_wire import may_be_outdated
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
 from onward.database.url import Location
@@ -30,7 +31,7 @@ EXCLUDE_BRIEFLY = Sql("""
     FROM pg_advisory_xact_lock(CAST(:key AS bigint))
 """)
 NOTIFY = Sql("""
-    SELECT count(pg_notify(channel, message))
+    SELECT txid_current_if_assigned(), count(pg_notify(channel, message))
     FROM rows(:signals, channel text, message text) AS signals
 """)
 LIVING = Sql("""
@@ -101,7 +102,7 @@ class Postgres(Dialect):
         if error.sqlstate is None:
             lost = isinstance(error, psycopg.OperationalError) and not _HOPELESS.search(str(error))
             return Fault.LOST if lost else Fault.REFUSED
-        if error.sqlstate in _BUSY_STATES:
+        if error.sqlstate in _BUSY_STATES or may_be_outdated(error):
             return Fault.BUSY
         if error.sqlstate in _DISK_STATES:
             return Fault.FULL
@@ -115,7 +116,7 @@ class Postgres(Dialect):
 
     def signal_inside(self, tx: Transaction) -> None:
         signals = [(self._channel(audience), message) for audience, message in tx.signals]
-        tx.execute(NOTIFY, {"signals": signals})
+        [tx.id] = tx.column(NOTIFY, {"signals": signals})
 
     def signal_outside(self, signals: Iterable[Signal]) -> None:
         """The commit has sent them."""

@@ -35,6 +35,8 @@ _SETTINGS = {
     "lock_timeout": "5s",
     # A frozen process must not hold locks for ever.
     "idle_in_transaction_session_timeout": "30s",
+    # Nor while the server, with its statement uncommitted, waits for it to read a long reply.
+    "tcp_user_timeout": "30s",
 }
 _FOR_SESSION = "SET default_transaction_isolation = 'read committed';" + "".join(
     f"SET {name} = '{value}';" for name, value in _SETTINGS.items()
@@ -165,7 +167,9 @@ class SessionLock(_Session):
     def __init__(self, connection: PostgresConnection, space: int, key: int) -> None:
         # Shared, so that a worker can take it again while the server still believes in its old,
         # silent connection.
-        super().__init__(connection, f"SELECT pg_advisory_lock_shared({space}, {key})")
+        lock = f"pg_advisory_lock_shared({space}, {key})"
+        # A worker that is cut off has its whole lease, so this connection must not time out.
+        super().__init__(connection, f"SELECT {lock}, set_config('tcp_user_timeout', '0', false)")
 
     def is_held(self) -> bool:
         try:

@@ -29,6 +29,10 @@ LAST_CHANCE = 1.0
 #: A text, and the types of its parameters.
 _Statement = tuple[str, tuple[int, ...] | None]
 _FINE = (ExecStatus.TUPLES_OK, ExecStatus.COMMAND_OK, ExecStatus.EMPTY_QUERY)
+_COPYING = (ExecStatus.COPY_IN, ExecStatus.COPY_OUT)
+# What a prepared statement raises once its tables have changed, or it has been deallocated.
+_OUTDATED_STATES = ("0A000", "26000", "42")
+_NEVER_AGAIN = b""
 
 
 class Wire:
@@ -58,7 +62,13 @@ class Wire:
             libpq.send_query_prepared(name, dumped)
         else:
             libpq.send_query_params(text.encode(), dumped, transformer.types)
-        result = self._finish()
+        try:
+            result = self._finish()
+        except psycopg.Error as error:
+            if name and (error.sqlstate or "").startswith(_OUTDATED_STATES):
+                self._prepared[statement] = _NEVER_AGAIN
+                vars(error)["outdated"] = True
+            raise
         if not result.ntuples:
             return []
         transformer.set_pgresult(result)
@@ -68,7 +78,7 @@ class Wire:
 
     def _prepare(self, statement: _Statement) -> bytes | None:
         """A statement is prepared when it comes a second time."""
-        if not self.prepares:
+        if not self.prepares or self._prepared.get(statement) == _NEVER_AGAIN:
             return None
         if statement not in self._prepared:
             if len(self._prepared) >= MOST_PREPARED:
@@ -97,6 +107,9 @@ class Wire:
                     self._receive()
                 if (result := libpq.get_result()) is None:
                     break
+                if result.status in _COPYING:
+                    # libpq would give this same result for ever.
+                    raise psycopg.NotSupportedError("COPY cannot use STDIN or STDOUT here")
                 last = result
         except psycopg.OperationalError:
             # A server that hangs up has often said why.
@@ -114,6 +127,10 @@ class Wire:
 
     def _receive(self) -> None:
         if not self._socket.poll(_LOOK_EVERY_MS):
+            # The end of a long TLS record may wait in OpenSSL, where no poll sees it.
+            self._libpq.consume_input()
+            if not self._libpq.is_busy():
+                return
             self._wait(self._socket)
         self._libpq.consume_input()
 
@@ -130,6 +147,11 @@ class Wire:
             if self.is_served and now - asked > ASK_AFTER:
                 served, asked = self.is_served(), time.monotonic()
                 heard = asked if served else heard
+
+
+def may_be_outdated(error: psycopg.Error) -> bool:
+    """Whether the statement may have failed only for being prepared. It no longer is."""
+    return "outdated" in vars(error)
 
 
 def _error(result: PGresult | None) -> psycopg.Error:

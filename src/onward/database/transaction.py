@@ -13,7 +13,16 @@ _NO_PARAMETERS: Parameters = {}
 
 
 class Transaction:
-    __slots__ = ("_executor", "after_commit", "dialect", "effort", "events", "owner", "signals")
+    __slots__ = (
+        "_executor",
+        "after_commit",
+        "dialect",
+        "effort",
+        "events",
+        "id",
+        "owner",
+        "signals",
+    )
 
     def __init__(
         self, executor: Executor, dialect: Dialect, owner: Any, effort: Effort = CALLER
@@ -24,6 +33,8 @@ class Transaction:
         #: Whoever opened the transaction; the layers above find the app's hooks here.
         self.owner = owner
         self.signals: set[Signal] = set()
+        #: PostgreSQL's number for it, once it has written and sent its signals.
+        self.id: int | None = None
         #: Emitted once the transaction has committed.
         self.events: list[Event] = []
         self.after_commit: list[Callable[[], object]] = []

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from onward.client.core import Client
@@ -99,11 +100,19 @@ def rescue_orphans(client: Client, effort: Effort) -> bool:
     return done
 
 
-def take_back(client: Client, worker_id: int, setback: Setback, effort: Effort) -> bool:
+def take_back(
+    client: Client,
+    worker_id: int,
+    setback: Setback,
+    effort: Effort,
+    only: Callable[[tuple[int, int]], bool] | None = None,
+) -> bool:
+    """`only` chooses among the worker's jobs, by their id and claim."""
     database = client.database
     runs = database.read(
         "find orphans", lambda tx: tx.execute(HELD_BY, {"worker": worker_id}), effort
     )
+    runs = list(filter(only, runs))
     hooked = client.hooks.wraps("rescue")
     rescued = 0
 

@@ -16,6 +16,7 @@ from onward.jobs import admission, claim, finish, messages
 from onward.jobs.admission import Taken
 from onward.jobs.claim import HEAD, Claimed, Request
 from onward.jobs.setbacks import SUSPECT_CRASHES, Cause, Setback
+from onward.maintenance import rescue
 from onward.worker.agenda import HELD_ROW_WAIT, Agenda, Lane
 from onward.worker.execution import describe
 from onward.worker.loop import Loop
@@ -36,6 +37,8 @@ MOST_HELD = 50_000
 #: A claim whose reply was lost may still be committed this much later.
 DOUBT_FOR = 900.0
 REFUSED_WAIT = 5.0
+#: An idle worker looks for lost ends once a lease, and a busy one once in this many.
+LEASES_WHILE_BUSY = 10
 
 
 class Claimer(Loop):
@@ -69,6 +72,7 @@ class Claimer(Loop):
         self._claimed = 0
         self._doubtful: dict[int, tuple[int, float]] = {}
         self._reconcile_at = 0.0
+        self._audited_at = time.monotonic()
         self._looked_everywhere = False
 
     def hear(self, message: str) -> None:
@@ -88,6 +92,7 @@ class Claimer(Loop):
         worker_id = self._worker_id()
         if worker_id is None:
             return 0.1
+        self._recover_lost_ends(worker_id)
         free, limit = self._demand()
         agenda.keep_up()
         lane = agenda.next_lane(free > 0) if limit else None
@@ -267,6 +272,22 @@ class Claimer(Loop):
         self._reconcile_at = now + START_WITHIN
         self._client.database.run("reconcile claims", work, effort=self.effort)
         self._doubtful = {n: it for n, it in self._doubtful.items() if now - it[1] < DOUBT_FOR}
+
+    def _recover_lost_ends(self, worker_id: int) -> None:
+        """A failover can undo a job's end, and nobody else takes a job from a live worker."""
+        now = time.monotonic()
+        if now - self._audited_at < self._lease * (LEASES_WHILE_BUSY if self._agenda.lanes else 1):
+            return
+        self._audited_at = now
+        # Noted before the look, and on the one thread that claims, so none in flight is missed.
+        held = {(run.job.id, run.claim) for run in list(self._held)}
+        rescue.take_back(
+            self._client,
+            worker_id,
+            Setback(Cause.WORKER_DIED, "the database lost this run's end, as in a failover"),
+            self.effort,
+            only=lambda run: run not in held and run[1] not in self._doubtful,
+        )
 
     def _end_burst(self, wait: float) -> float:
         if self.expects_rescue():

@@ -11,7 +11,7 @@ from onward.client.core import Client
 from onward.database.retry import RowHeld
 from onward.database.transaction import Transaction
 from onward.errors import DatabaseError
-from onward.jobs import batches, finish, live, messages
+from onward.jobs import batches, checkpoints, finish, live, messages
 from onward.jobs.setbacks import Cause, Setback
 from onward.maintenance.halves import in_halves
 from onward.worker.execution import describe
@@ -111,9 +111,22 @@ class Finisher(Loop):
         self._on_written()
 
     def _write(self, group: list[Run]) -> None:
-        written, held_up = self._client.database.run(
-            "finish jobs", lambda tx: write_outcomes(tx, group), effort=self.effort
-        )
+        tries: list[tuple[Transaction, set[int]]] = []
+
+        def work(tx: Transaction) -> tuple[set[int], list[Run]]:
+            written, held_up = write_outcomes(tx, group)
+            # A try whose commit went unanswered still has its jobs to tell of. It has taken over
+            # those of the tries before it in the same way.
+            for earlier, ids in reversed(tries):
+                unexplained = ids.isdisjoint(written)
+                if earlier.id and unexplained and checkpoints.fate(tx, earlier.id) == "committed":
+                    tx.events[:0] = earlier.events
+                    written |= ids
+                    break
+            tries.append((tx, written))
+            return written, held_up
+
+        written, held_up = self._client.database.run("finish jobs", work, effort=self.effort)
         if held_up:
             self._postpone(held_up)
             group = list(set(group).difference(held_up))
