@@ -156,3 +156,19 @@ def test_the_last_of_many_racing_calls_always_runs_last(app, gauge):
     assert max(gauge.most.values()) == 1
     assert sorted(gauge.started, key=lambda run: run[0]) == sorted(set(gauge.started))
     assert {("a", 39), ("b", 39), ("c", 39)} <= set(gauge.started)
+
+
+def test_callback_that_waits_for_a_retry_is_not_superseded(app):
+    reported = []
+
+    @app.task(debounce=Debounce(0, key="report"), retry=Retry(delay=600), limit=Limit(1))
+    def report(batch: str):
+        reported.append(batch)
+        assert len(reported) > 1
+
+    for name in "first", "second":
+        with app.batch(on_success=report.bind(name)):
+            pass
+        drain(app)
+    drain_after(app, 601)
+    assert reported == ["first", "second", "first"]

@@ -9,7 +9,6 @@ from typing import Any, Self, overload
 from weakref import WeakValueDictionary
 
 import msgspec
-from msgspec.structs import replace
 
 from onward.client import waiting
 from onward.client.batch_snapshot import BatchSnapshot
@@ -27,7 +26,7 @@ from onward.jobs.batches import BatchRecord, Blueprint
 from onward.jobs.queries import Filter
 from onward.jobs.records import JobRecord, State
 from onward.tasks import checks
-from onward.tasks.call import Call, Reference
+from onward.tasks.call import Call, Reference, without_twins
 from onward.tasks.checks import Duration
 
 PAGE = 500
@@ -292,5 +291,5 @@ def _callback(call: Call | None, what: str) -> Call | None:
         raise InvalidArgument(f"{what}= takes a Call, as made by task.bind(...), not {call!r}")
     if call.after:
         raise InvalidArgument(f"{what}= cannot have after=; a callback waits for its batch alone")
-    # Merged with a twin, a callback would never learn of its batch.
-    return replace(call, unique_key=None, debounce_key=None)
+    # Merged with a twin or superseded by one, a callback would never report on its batch.
+    return without_twins(call)

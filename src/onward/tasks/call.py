@@ -13,6 +13,9 @@ class Gate(msgspec.Struct, frozen=True, array_like=True, gc=False):
     per: float = 0.0
 
 
+#: Begins the key of the gate that keeps a debounced job apart from its twins.
+DEBOUNCE_GATE = "debounce:"
+
 #: An id, and the token that tells it from a later use of a rolled-back id.
 Reference = tuple[int, int | None]
 
@@ -50,3 +53,11 @@ read_call = msgspec.json.Decoder(Call).decode
 
 def as_text(value: object) -> str:
     return msgspec.json.encode(value).decode()
+
+
+def without_twins(call: Call) -> Call:
+    """The call with its limits and rates, but neither unique nor debounced."""
+    gates = [it for it in read_gates(call.gates or "[]") if not it.key.startswith(DEBOUNCE_GATE)]
+    return msgspec.structs.replace(
+        call, unique_key=None, debounce_key=None, gates=as_text(gates) if gates else None
+    )

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from onward.errors import ConfigurationError, InvalidArgument
 from onward.tasks import checks, keys
-from onward.tasks.call import Call, Gate, as_text
+from onward.tasks.call import DEBOUNCE_GATE, Call, Gate, as_text
 from onward.tasks.checks import Duration
 from onward.tasks.policies import Debounce, Limit, Rate, Retry
 from onward.tasks.signature import Signature
@@ -108,7 +108,8 @@ class Definition:
         debounce_key = self.debounce(arguments) if self.debounce else None
         if debounce_key is not None:
             # This is what keeps a successor from overlapping its running twin.
-            gates[debounce_key] = Gate(f"debounce:{debounce_key}", 1)
+            key = DEBOUNCE_GATE + debounce_key
+            gates[key] = Gate(key, 1)
         return {
             "unique_key": unique(arguments) if unique else None,
             "debounce_key": debounce_key,
