@@ -126,6 +126,21 @@ def test_rescue_hook_is_under_the_deadline_too(old, make_kit, short_deadline):
     assert (states(job), audit(old.url)) == (["running"], [])
 
 
+def test_insert_hook_of_a_tick_is_under_the_deadline_too(old, make_kit, short_deadline, caplog):
+    stuck = Stuck("after")
+
+    def insert(tx, request, call_next):
+        return stuck(tx, request, call_next) if request.calls[0].task == "tell" else call_next()
+
+    kit = make_kit(hooks=[hook(insert=insert)])
+    kit.app.schedules.add("stuck", kit.tell.bind("never"), every=0.01)
+    kit.app.schedules.add("fine", kit.work.bind(), every=0.5)
+    while not kit.app.jobs.count(task="work", state="ready"):
+        kit.threads.submit(kit.app.maintain).result(20)
+    assert stuck.ended.is_set() and "'stuck'" in caplog.text
+    assert (kit.app.jobs.count(task="tell"), audit(old.url)) == (0, [])
+
+
 def test_timeouts_and_errors_shrink_the_cleaners_batch_and_success_grows_it(
     old, make_kit, short_deadline
 ):

@@ -8,12 +8,10 @@ from collections.abc import Mapping
 
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
-from onward.jobs import batches, ending, gates, live, messages
+from onward.jobs import batches, dependencies, ending, gates, live, messages
 from onward.jobs.lines import BEYOND, SEPARATOR
 from onward.jobs.records import with_error
-from onward.tasks.call import Gate, read_gates
-
-_GATE = "debounce:"
+from onward.tasks.call import DEBOUNCE_GATE, Gate, read_gates
 
 # With its id appended, a key no longer draws calls, but can still be found.
 MARK_STARTED = Sql(f"""
@@ -37,10 +35,10 @@ POSTPONE = Sql("""
 
 def _keys(jobs: Mapping[int, list[Gate]]) -> list[tuple[int, str]]:
     return [
-        (job_id, gate.key.removeprefix(_GATE))
+        (job_id, gate.key.removeprefix(DEBOUNCE_GATE))
         for job_id, wanted in jobs.items()
         for gate in wanted
-        if gate.key.startswith(_GATE)
+        if gate.key.startswith(DEBOUNCE_GATE)
     ]
 
 
@@ -49,7 +47,7 @@ def pin(tx: Transaction, seen: Mapping[int, str]) -> set[int]:
 
     Returns those that are being changed, or no longer have the gates that were seen.
     """
-    likely = {job_id: read_gates(text) for job_id, text in seen.items() if _GATE in text}
+    likely = {job_id: read_gates(text) for job_id, text in seen.items() if DEBOUNCE_GATE in text}
     debounced = {job_id for job_id, _ in _keys(likely)}
     locked = live.lock_free(tx, debounced)
     return debounced - {it.id for it in locked if it.state == "ready" and it.gates == seen[it.id]}
@@ -58,16 +56,15 @@ def pin(tx: Transaction, seen: Mapping[int, str]) -> set[int]:
 def clear_way(tx: Transaction, admitted: Mapping[int, list[Gate]]) -> set[int]:
     """Cancel the older twins of jobs that are about to start.
 
-    Returns the jobs that were postponed instead, because another transaction holds such a twin.
+    Returns the jobs that were postponed instead, because another transaction holds such a twin or
+    something that its end would change. A claim that waited would hold up the whole worker.
     """
     keys = _keys(admitted)
     found = tx.execute(STARTED_TWINS, {"rows": keys}) if keys else []
     successors = {twin: job_id for twin, job_id in found if twin < job_id}
     if not successors:
         return set()
-    twins = live.lock_free(tx, successors)
-    busy = batches.held_by_others(tx, {twin.batch_id for twin in twins if twin.batch_id})
-    twins = [twin for twin in twins if twin.batch_id not in busy]
+    twins = [twin for twin in live.lock_free(tx, successors) if _lock_all_it_affects(tx, twin.id)]
     for twin in twins:
         message = f"superseded by job {successors.pop(twin.id)}, which has newer arguments"
         errors = with_error(twin.errors, twin.attempt, tx.now(), message, message)
@@ -80,6 +77,14 @@ def clear_way(tx: Transaction, admitted: Mapping[int, list[Gate]]) -> set[int]:
         tx.execute(POSTPONE, {"ids": list(postponed), "wait": gates.HELD_ROW_WAIT})
         tx.signal(messages.due_in(gates.HELD_ROW_WAIT))
     return postponed
+
+
+def _lock_all_it_affects(tx: Transaction, twin_id: int) -> bool:
+    affected = dependencies.held_up_by(tx, ("job", twin_id))
+    if batches.held_by_others(tx, {number for kind, number in affected if kind == "batch"}):
+        return False
+    job_ids = [number for kind, number in affected if kind == "job"]
+    return len(live.lock_free(tx, job_ids)) == len(job_ids)
 
 
 def note_starts(tx: Transaction, started: Mapping[int, list[Gate]]) -> None:

@@ -144,20 +144,27 @@ def look_up(tx: Transaction, wanted: Sequence[Parents | None], member_of: int | 
 
 def refuse_circle(tx: Transaction, batch_id: int, awaited: set[tuple[Kind, int]]) -> None:
     """A new job has no dependants, so only its joining a batch can close a circle."""
+    if not awaited:
+        return
+    for kind, parent_id in sorted(held_up_by(tx, ("batch", batch_id)) & awaited):
+        raise InvalidArgument(
+            f"batch {batch_id} cannot hold a job that waits for {kind} {parent_id}, which "
+            "cannot end before the batch does: neither would ever finish"
+        )
+
+
+def held_up_by(tx: Transaction, first: tuple[Kind, int]) -> set[tuple[Kind, int]]:
+    """A job or a batch, and all that cannot end before it does."""
     seen: set[tuple[Kind, int]] = set()
-    reached: set[tuple[Kind, int]] = {("batch", batch_id)}
-    while awaited and reached:
-        for kind, parent_id in sorted(reached & awaited):
-            raise InvalidArgument(
-                f"batch {batch_id} cannot hold a job that waits for {kind} {parent_id}, which "
-                "cannot end before the batch does: neither would ever finish"
-            )
+    reached = {first}
+    while reached:
         seen |= reached
         ids = {
             "jobs": [number for kind, number in reached if kind == "job"],
             "batches": [number for kind, number in reached if kind == "batch"],
         }
         reached = {row for row in tx.execute(HELD_UP_BY, ids) if row[1]} - seen
+    return seen
 
 
 def _lock_parents(

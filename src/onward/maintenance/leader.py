@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 import msgspec
@@ -55,6 +56,12 @@ def seek_office(
     statement = RENEW if held else TAKE_OFFICE
     won = database.run("lead", lambda tx: tx.column(statement, parameters), effort=effort)
     return Term(won[0], began) if won else None
+
+
+def impatient(effort: Effort, *, hooked: bool) -> Effort:
+    """For what every worker maintains: it waits for no row, and a hook in it has a deadline."""
+    deadline = time.monotonic() + TRANSACTION_DEADLINE if hooked else None
+    return replace(effort, patient=False, deadline=deadline)
 
 
 def bounded(

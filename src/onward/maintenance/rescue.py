@@ -1,9 +1,8 @@
 """Taking jobs back from workers that are gone."""
 
 import logging
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from onward.client.core import Client
 from onward.database.effort import Abandoned, Effort
@@ -118,8 +117,7 @@ def take_back(
 
     def attempt(group: list[tuple[int, int]]) -> None:
         nonlocal rescued
-        deadline = time.monotonic() + leader.TRANSACTION_DEADLINE if hooked else None
-        bounded = replace(effort, patient=False, deadline=deadline)
+        bounded = leader.impatient(effort, hooked=hooked)
         try:
             rescued += database.run(
                 "rescue jobs", lambda tx: _rescue(tx, group, setback), effort=bounded

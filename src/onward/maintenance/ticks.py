@@ -6,10 +6,12 @@ import time
 from functools import partial
 
 from onward.client.core import Client
-from onward.database.effort import Effort
+from onward.database.effort import Abandoned, Effort
+from onward.database.retry import RowHeld
 from onward.errors import DatabaseUnavailable
 from onward.jobs import schedules
 from onward.jobs.schedules import Plan
+from onward.maintenance import leader
 
 log = logging.getLogger("onward.maintenance")
 
@@ -48,13 +50,20 @@ class Ticker:
 
     def _tick(self, name: str, effort: Effort) -> float:
         """Returns when to look at the schedule again."""
+        tick = partial(schedules.tick, name=name)
+        bounded = leader.impatient(effort, hooked=self._client.hooks.wraps("insert"))
         try:
-            tick = partial(schedules.tick, name=name)
-            done = self._client.database.run("tick", tick, effort=effort)
+            done = self._client.database.run("tick", tick, effort=bounded)
+            return 0 if done else time.monotonic() + HELD_WAIT
+        except RowHeld:
+            log.debug("the schedule %r waits for a transaction that holds its job's key", name)
+        except Abandoned:
+            if effort.called_off.is_set():
+                raise
+            log.warning("the tick of the schedule %r passed its deadline, and will try again", name)
         except DatabaseUnavailable:
             raise
         except Exception:
             log.exception("the schedule %r could not store its job, and will try again", name)
-            self._failing[name] = time.monotonic() + RETRY_AFTER
-            return 0
-        return 0 if done else time.monotonic() + HELD_WAIT
+        self._failing[name] = time.monotonic() + RETRY_AFTER
+        return 0
