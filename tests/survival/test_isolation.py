@@ -171,3 +171,43 @@ def test_processes_that_a_job_forks_can_be_terminated(sqlite_project):
     assert sqlite_project.worker("--burst", "--concurrency", 1).wait(100) == 0
 
     assert [job.result(0) for job in jobs] == [-signal.SIGTERM] * 2
+
+
+@pytest.mark.parametrize("told_apart_by", ["name", "database"])
+def test_process_finds_the_right_one_of_two_apps_with_a_task_of_one_name(
+    sqlite_project, told_apart_by
+):
+    shop = sqlite_project.write(f"""
+        def make(word):
+            own = App(URL + word * {told_apart_by == "database"})
+            own.task(name="whose", isolated=True)(lambda: word)
+            return own
+
+        apps = {{word: make(word) for word in "ab"}}
+        if {told_apart_by == "name"}:
+            first, second = apps.values()
+    """)
+    for word, app in shop.apps.items():
+        job = app.tasks["whose"].enqueue()
+        drain(app)
+        assert job.result(0) == word
+        app.close()
+
+
+def test_middleware_that_the_process_lacks_is_warned_of(sqlite_project, capfd):
+    shop = sqlite_project.write("""
+        @app.task(isolated=True)
+        def convert(): ...
+    """)
+    warning = "without 1 of the worker's 1 middleware"
+    shop.convert.enqueue()
+    drain(shop.app)
+    assert "middleware" not in capfd.readouterr().err
+
+    @shop.app.middleware
+    def tenant(job):
+        yield
+
+    shop.convert.enqueue()
+    drain(shop.app)
+    assert warning in capfd.readouterr().err
