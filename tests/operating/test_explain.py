@@ -4,7 +4,7 @@ import threading
 
 from onward import App, Limit, Rate
 from rig import wait_until
-from tests.support import drain
+from tests.support import drain, sql
 
 
 def reasons(app, job):
@@ -86,3 +86,11 @@ def test_a_batch_shows_what_it_waits_for_and_what_follows_it(app, noop):
     assert (report.awaits, report.children, report.dependants) == ([outside], [nested], [follower])
     assert report.callbacks == {"on_success": "shop.noop"}
     assert not report.stalled
+
+
+def test_a_batch_is_not_stalled_while_one_nested_in_it_is_being_filled(app, url):
+    parent = app.batches.open()
+    nested = app.batches.open(parent=parent)
+    for neglected, stalled in (parent, False), (nested, True):
+        sql(url, f"UPDATE onward_batches SET touched_at = 0 WHERE id = {neglected.id}")
+        assert app.explain(parent).stalled == (parent in app.batches.stalled()) == stalled

@@ -16,6 +16,7 @@ from onward.jobs.records import State
 from onward.jobs.relations import FullGate, Standing
 from onward.jobs.vitals import WorkerStatus
 from onward.tasks import checks
+from onward.tasks.call import Reference
 from onward.wording import counted, listed, span
 
 ReasonKind = Literal[
@@ -72,8 +73,9 @@ class BatchReport:
     dependants: list[Job[Any]]
 
 
-def explain_job(tx: Transaction, client: Client, job_id: int) -> JobReport:
-    job = client.job(queries.get(tx, job_id))
+def explain_job(tx: Transaction, client: Client, reference: Reference) -> JobReport:
+    job = client.job(queries.get(tx, *reference))
+    job_id = job.id
     workers, now = vitals.roll_call(tx), checks.moment(tx.now())
     owner = next((worker for worker in workers if worker.info.id == job.worker_id), None)
     awaited = _resolve(tx, client, relations.parents(tx, job_id, met=False))
@@ -100,14 +102,15 @@ def explain_job(tx: Transaction, client: Client, job_id: int) -> JobReport:
 
 
 def explain_batch(
-    tx: Transaction, client: Client, batch_id: int, stalled_after: float
+    tx: Transaction, client: Client, reference: Reference, stalled_after: float
 ) -> BatchReport:
-    record, now = batches.get(tx, batch_id), tx.now()
+    record, now = batches.get(tx, *reference), tx.now()
+    batch_id = record.id
     children = batch_control.newest(tx, None, batch_id, checks.MAX_ID, relations.MOST)
     return BatchReport(
         Batch(client, record),
         checks.moment(now),
-        record.state == "open" and now - record.touched_at > stalled_after,
+        batch_control.is_stalled(tx, batch_id, stalled_after),
         relations.planned_callbacks(tx, batch_id),
         _jobs(tx, client, relations.callback_jobs(tx, batch_id)),
         [Batch(client, child) for child in children],

@@ -18,6 +18,7 @@ from onward.errors import (
 from onward.jobs import queries
 from onward.jobs.records import JobError, JobRecord, State, read_errors
 from onward.tasks import checks
+from onward.tasks.call import Reference
 from onward.tasks.checks import Duration
 
 if TYPE_CHECKING:
@@ -214,6 +215,12 @@ class Job(Generic[R]):
         if self._record is None:
             return "<Job not stored yet>"
         return f"<Job {self.id} {self.task} {self.state}>"
+
+
+def reference_to(given: int | Job[Any]) -> Reference:
+    if isinstance(given, Job):
+        return given.id, given._stored.token
+    return checks.identifier(given, "a job's id"), None
 
 
 def optional_moment(timestamp: float | None) -> datetime | None:

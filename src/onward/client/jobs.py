@@ -10,7 +10,7 @@ from typing import Any
 from onward.client.batch import Batch
 from onward.client.core import Client
 from onward.client.hooks import DeleteManyRequest
-from onward.client.job import Job
+from onward.client.job import Job, reference_to
 from onward.client.task import Task
 from onward.database.bridge import twin
 from onward.database.effort import Effort
@@ -43,8 +43,9 @@ class Jobs:
 
     def get(self, id: int) -> Job[Any]:
         """Raises `JobNotFound`."""
-        job_id = job_id_of(id)
-        return self._client.job(self._client.read("get a job", lambda tx: queries.get(tx, job_id)))
+        reference = reference_to(id)
+        record = self._client.read("get a job", lambda tx: queries.get(tx, *reference))
+        return self._client.job(record)
 
     def list(
         self,
@@ -117,10 +118,14 @@ class Jobs:
     def _change(
         self, name: str, standard: Callable[[Transaction, int], JobRecord], id: int, connection: Any
     ) -> Job[Any]:
-        job_id, hooks = job_id_of(id), self._client.hooks
-        return self._client.write(
-            f"{name} a job", lambda tx: hooks.around_job(name, tx, job_id, standard), connection
-        )
+        job_id, token = reference_to(id)
+
+        def work(tx: Transaction) -> Job[Any]:
+            if token is not None:
+                queries.get(tx, job_id, token)
+            return self._client.hooks.around_job(name, tx, job_id, standard)
+
+        return self._client.write(f"{name} a job", work, connection)
 
     def retry_many(
         self,
@@ -235,10 +240,6 @@ class Jobs:
     adelete_many = twin(delete_many)
 
 
-def job_id_of(given: int | Job[Any]) -> int:
-    return given.id if isinstance(given, Job) else checks.identifier(given, "a job's id")
-
-
 def checked_filter(
     state: str | None,
     task: TaskName | None,
@@ -247,11 +248,12 @@ def checked_filter(
     before: int | None = None,
 ) -> Filter:
     task = task.name if isinstance(task, Task) else task
-    batch = batch.id if isinstance(batch, Batch) else batch
+    batch, token = batch._reference if isinstance(batch, Batch) else (batch, None)
     return Filter(
         None if state is None else State.parse(state),
         None if task is None else checks.name(task, "task"),
         None if queue is None else checks.name(queue, "queue"),
         None if batch is None else checks.identifier(batch, "batch"),
         None if before is None else checks.identifier(before, "before"),
+        token,
     )

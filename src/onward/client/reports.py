@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from onward.client.batch import Batch
 from onward.client.core import Client
-from onward.client.job import Job
+from onward.client.job import Job, reference_to
 from onward.database import bridge
 from onward.database.bridge import twin
 from onward.database.schema import MIGRATIONS
@@ -93,16 +93,15 @@ class Reports:
     def explain(self, subject: Job[Any] | int | Batch, /) -> JobReport | BatchReport:
         """Why a job waits, with its steps and cursors; or what a batch is tied to."""
         from onward.client import explain
-        from onward.client.jobs import job_id_of
 
         client = self._client
         if isinstance(subject, Batch):
-            batch_id, after = subject.id, self._stalled_after
+            batch, after = subject._reference, self._stalled_after
             return client.read(
-                "explain a batch", lambda tx: explain.explain_batch(tx, client, batch_id, after)
+                "explain a batch", lambda tx: explain.explain_batch(tx, client, batch, after)
             )
-        job_id = job_id_of(subject)
-        return client.read("explain a job", lambda tx: explain.explain_job(tx, client, job_id))
+        job = reference_to(subject)
+        return client.read("explain a job", lambda tx: explain.explain_job(tx, client, job))
 
     @overload
     async def aexplain(self, subject: Job[Any] | int, /) -> JobReport: ...

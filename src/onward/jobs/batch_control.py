@@ -37,6 +37,7 @@ _UNTOUCHED = f"""
       AND id NOT IN (SELECT batch FROM in_use WHERE batch IS NOT NULL)
 """
 STALLED = Sql(_UNTOUCHED + "ORDER BY id LIMIT :limit")
+IS_STALLED = Sql(_UNTOUCHED + "AND id = :id")
 LOCK_UNREPORTED = Sql(_UNTOUCHED + "AND NOT stall_reported ORDER BY id LIMIT :limit {skip_locked}")
 LOCK_EXPIRED = Sql(_UNTOUCHED + "AND stall_reported AND id = :id {skip_locked}")
 MARK_REPORTED = Sql("UPDATE onward_batches SET stall_reported = true WHERE id IN ids(:ids)")
@@ -61,6 +62,10 @@ def newest(
 
 def untouched(tx: Transaction, statement: Sql, age: float, limit: int) -> list[BatchRecord]:
     return [BatchRecord(*row) for row in tx.execute(statement, {"age": age, "limit": limit})]
+
+
+def is_stalled(tx: Transaction, batch_id: int, age: float) -> bool:
+    return bool(tx.execute(IS_STALLED, {"id": batch_id, "age": age}))
 
 
 def seal(tx: Transaction, batch_id: int, token: int | None) -> BatchRecord:

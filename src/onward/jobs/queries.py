@@ -34,6 +34,7 @@ _CONDITIONS = {
     "task": "task = :task",
     "queue": "queue = :queue",
     "batch": "batch_id = :batch AND EXISTS (SELECT 1 FROM onward_batches WHERE id = :batch)",
+    "batch_token": "(SELECT token FROM onward_batches WHERE id = :batch) = :batch_token",
     "before": "id < :before",
 }
 
@@ -45,6 +46,7 @@ class Filter:
     queue: str | None = None
     batch: int | None = None
     before: int | None = None
+    batch_token: int | None = None
 
     @property
     def tables(self) -> tuple[str, ...]:
@@ -67,9 +69,10 @@ class Filter:
         return " AND ".join(conditions) or "true"
 
 
-def get(tx: Transaction, job_id: int) -> JobRecord:
+def get(tx: Transaction, job_id: int, token: int | None = None) -> JobRecord:
     for record in get_many(tx, [job_id]):
-        return record
+        if token in (None, record.token):
+            return record
     raise JobNotFound(f"there is no job {job_id}")
 
 
