@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, Unpack, cast, overload
 
 from onward.client.batch import Batch, BatchBlock, blueprint
 from onward.client.core import Client, UrlSource
@@ -83,7 +83,8 @@ class App(Reports):
             retention or Retention(), min(stalled_after, expires_after), expires_after
         )
         self._stalled_after = self._policy.batch_stalled_after
-        self._client = client = self._client_class([hooks] if isinstance(hooks, Hooks) else hooks)
+        listed = isinstance(hooks, Iterable) and not isinstance(hooks, str)
+        self._client = client = self._client_class(hooks if listed else [cast(Hooks, hooks)])
         client.point_at(url, schema, direct_url)
         self.tasks: dict[str, Task[..., Any, Any]] = {}
 
@@ -204,6 +205,8 @@ class App(Reports):
 
     def on(self, event: str) -> Callable[[F], F]:
         """Register a listener, which is called in the process where the event happens."""
+        if not isinstance(event, str):
+            raise ConfigurationError('name the event to listen for, as in @app.on("job_failed")')
 
         def register(listener: F) -> F:
             self._client.events.listen(event, listener)

@@ -190,7 +190,7 @@ class Harness:
         """
         __tracebackhide__ = True
         refuse_to_block_a_loop("drain")
-        chosen = None if queues is None else settings._queue_names(queues)
+        chosen = None if queues is None else settings.queue_names(queues)
         end = self._instant(over or 0, "over=")
         ran: list[Job[Any]] = []
         self._maintain()

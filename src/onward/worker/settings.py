@@ -42,7 +42,7 @@ class Settings:
         if checks.seconds(lease, "lease") < 1:
             raise InvalidArgument(f"lease must be at least 1 second, not {lease!r}")
         return cls(
-            None if queues is None else _queue_names(queues),
+            None if queues is None else queue_names(queues),
             checks.integer(concurrency, "concurrency", least=1, most=MAX_CONCURRENCY),
             checks.name(str(instance_id).strip(), "the instance id"),
             checks.seconds(grace, "grace"),
@@ -51,7 +51,9 @@ class Settings:
         )
 
 
-def _queue_names(given: str | Iterable[str]) -> list[str]:
+def queue_names(given: str | Iterable[str]) -> list[str]:
+    if not isinstance(given, Iterable):
+        raise InvalidArgument(f"queues takes names, as in 'mail,default', not {given!r}")
     lists = [given] if isinstance(given, str) else given
     names = [name.strip() for text in lists for name in str(text).split(",") if name.strip()]
     if not names:
