@@ -66,7 +66,9 @@ def _waits(periods: list[Period]) -> Chart:
         )
         for period in periods
     ]
-    mean = wording.span(fmean(waits, [period.succeeded for period in busy])) if busy else "none"
+    # A period's first job may have ended between its count and its sample.
+    weights = [max(period.succeeded, 1) for period in busy]
+    mean = wording.span(fmean(waits, weights)) if busy else "none"
     axis = wording.span(top), wording.span(top / 2)
     return Chart("waited", "Waiting time", mean, "on average, from due to start", *axis, bars)
 
