@@ -98,7 +98,7 @@ class Client:
         if connection is None:
             return database.run(operation, work, mode)
         if isinstance(connection, HookTransaction):
-            return connection.join(work)
+            return connection.join(database, work)
         return self._guest.run(connection, work, mode)
 
     def read(self, operation: str, work: Callable[[Transaction], T], connection: Any = None) -> T:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeVar
 
+from onward.database.database import Database
 from onward.database.transaction import Transaction
-from onward.errors import HookError, InvalidArgument
+from onward.errors import HookError, InvalidArgument, InvalidConnection
 
 T = TypeVar("T")
 
@@ -44,8 +45,13 @@ class HookTransaction:
             raise HookError("a hook cannot begin or end its transaction; raise to undo it")
         return self._attempt(lambda: self._tx.execute_text(sql, parameters or {}), recoverable=True)
 
-    def join(self, work: Callable[[Transaction], T]) -> T:
+    def join(self, database: Database, work: Callable[[Transaction], T]) -> T:
         """How Onward runs a call that was given this as its `connection=`."""
+        if _queue_in(database) != _queue_in(self._tx.owner.database):
+            raise InvalidConnection(
+                "this hook's tx belongs to an app with another queue, by its URL or its schema; "
+                "make the call from a listener or from a job, which run after the commit"
+            )
         return self._attempt(lambda: work(self._tx))
 
     def _attempt(self, action: Callable[[], T], *, recoverable: bool = False) -> T:
@@ -67,3 +73,8 @@ class HookTransaction:
         # What failed may be half done, and on PostgreSQL has spoilt the transaction.
         if kind is None and self._failure is not None:
             raise self._failure
+
+
+def _queue_in(database: Database) -> tuple[str, str | None]:
+    location = database.dialect.location
+    return location.shown, database.schema if location.kind == "postgres" else None
