@@ -6,11 +6,12 @@ from contextlib import asynccontextmanager, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, Unpack, cast, overload
 
-from onward.client.batch import Batch, BatchBlock, blueprint
+from onward.client.batch import Batch
 from onward.client.core import Client, UrlSource
 from onward.client.enqueue import chunks_of, enqueue
 from onward.client.hooks import Hooks
 from onward.client.job import Job
+from onward.client.new_batch import BatchBlock, checked_batch
 from onward.client.reports import Reports
 from onward.client.task import Task
 from onward.database.bridge import twin
@@ -180,7 +181,7 @@ class App(Reports):
         with app.batch(on_success=done.bind()) as batch:
             batch.add(load.bind(n) for n in range(10))
         """
-        plan = blueprint(name, parent, on_success, on_failure, on_finish)
+        plan = checked_batch(name, parent, on_success, on_failure, on_finish)
         return BatchBlock(self._client, plan, connection, after_commit)
 
     def schedule(

@@ -3,8 +3,9 @@
 import builtins
 from typing import Any
 
-from onward.client.batch import Batch, blueprint
+from onward.client.batch import Batch
 from onward.client.core import Client
+from onward.client.new_batch import checked_batch
 from onward.database.bridge import twin
 from onward.errors import InvalidArgument
 from onward.jobs import batch_control, batches
@@ -30,7 +31,7 @@ class Batches:
         connection: Any = None,
     ) -> Batch:
         """Store an empty batch, to be filled over many commits. It never finishes unsealed."""
-        plan = blueprint(name, parent, on_success, on_failure, on_finish)
+        plan = checked_batch(name, parent, on_success, on_failure, on_finish)
         reference, token = plan.parent_reference(), self._client.token_for(connection)
         record = self._client.write(
             "open a batch",

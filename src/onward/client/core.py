@@ -6,7 +6,8 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from onward.client.hooks import Chain, Hooks, HookTransaction
+from onward.client.hook_chain import Chain
+from onward.client.hooks import Hooks, HookTransaction
 from onward.client.job import Job
 from onward.database import url as urls
 from onward.database.callers import Guest
