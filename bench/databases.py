@@ -20,6 +20,10 @@ class Database(NamedTuple):
     url: str
     connection: sqlite3.Connection | psycopg.Connection[Any]  # the harness's own, in autocommit
 
+    @property
+    def is_postgres(self) -> bool:
+        return self.url.startswith("postgres")
+
 
 class Databases(ExitStack):
     """Starts PostgreSQL when it is first needed, and stops it on exit."""
@@ -46,7 +50,8 @@ class Databases(ExitStack):
                 if round_trip:
                     with Proxy(url, delay=round_trip) as proxy:
                         # asyncpg refuses the options that only libpq knows.
-                        yield Database(proxy.url.partition("?")[0], connection)
+                        plain = proxy.url.partition("?")[0] + "?sslmode=disable"
+                        yield Database(plain, connection)
                 else:
                     yield Database(url, connection)
         finally:

@@ -33,8 +33,8 @@ def first_jobs(bench: Bench, backlog: int, history: int) -> float:
 
 def settle(database: Database) -> None:
     """Write the seeded rows out, so that the drain does not pay for them."""
-    on_sqlite = database.url.startswith("sqlite")
-    database.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)" if on_sqlite else "CHECKPOINT")
+    statement = "CHECKPOINT" if database.is_postgres else "PRAGMA wal_checkpoint(TRUNCATE)"
+    database.connection.execute(statement)
 
 
 def depth(bench: Bench) -> None:

@@ -67,7 +67,7 @@ class Load:
         )
 
     def _storage(self) -> str:
-        if self.database.url.startswith("sqlite"):
+        if not self.database.is_postgres:
             path = self.database.url.removeprefix("sqlite:///")
             file, wal = (os.path.getsize(path + suffix) / 1e6 for suffix in ("", "-wal"))
             descriptors = len(list(Path(f"/proc/{self.worker.pid}/fd").iterdir()))

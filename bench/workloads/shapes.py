@@ -2,12 +2,13 @@
 
 import statistics
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
 from bench.shape import Shape
 from bench.trial import Trial
 from bench.workloads.workload import JOBS_PER_CALL, Workload
+from rig import wait_until
 
 _PRODUCERS = 8
 _POSTGRES, _SQLITE = ("graphile", "pgqueuer"), ("huey",)
@@ -15,7 +16,7 @@ _POSTGRES, _SQLITE = ("graphile", "pgqueuer"), ("huey",)
 
 def _wait_until_finished(trial: Trial) -> None:
     while trial.has_unfinished_jobs():
-        time.sleep(0.025)
+        time.sleep(0.01)
 
 
 def _fill(trial: Trial, producer) -> None:
@@ -25,16 +26,37 @@ def _fill(trial: Trial, producer) -> None:
 
 
 def drain(trial: Trial) -> float:
-    """From the first start in any worker until the database shows none left."""
+    """From the first claim until the database shows none left."""
     with trial.producer() as producer, ExitStack() as stack:
         _fill(trial, producer)
-        workers = [stack.enter_context(trial.worker([1])) for _ in range(trial.shape.workers)]
+        with _starting_gate(trial):
+            workers = [stack.enter_context(trial.worker([1])) for _ in range(trial.shape.workers)]
+        opened = producer.ask("now")
         while not any(worker.has_report() for worker in workers):
-            time.sleep(0.01)
+            time.sleep(0.005)
         _wait_until_finished(trial)
         ended = producer.ask("now")
-        began = min(worker.next_report()[1] for worker in workers if worker.has_report())
-    return trial.size / (ended - began)
+        first_start = min(worker.next_report()[1] for worker in workers if worker.has_report())
+    return trial.size / (ended - (opened if trial.database.is_postgres else first_start))
+
+
+@contextmanager
+def _starting_gate(trial: Trial) -> Iterator[None]:
+    """On PostgreSQL, lock the jobs until every worker has booted and is waiting for them.
+
+    Timed from its first start, a queue that fetches thousands at once would get them for nothing.
+    No peer on SQLite fetches ahead.
+    """
+    if not trial.database.is_postgres:
+        yield
+        return
+    connection = trial.database.connection
+    with connection.transaction():
+        connection.execute(f"LOCK TABLE {trial.side.unfinished.split()[0]} IN EXCLUSIVE MODE")
+        yield
+        waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+        wait_until(lambda: connection.execute(waiting).fetchone()[0] >= trial.shape.workers, 60)
+        time.sleep(1)
 
 
 def starts(trial: Trial) -> float:
