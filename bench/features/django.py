@@ -125,6 +125,13 @@ def enqueue(side: Side, database: Database, task: str, count: int, per_transacti
     return float(subprocess.check_output(command, cwd=ROOT, env=variables))
 
 
+def seconds_a_call(database: Database) -> dict[str, float]:
+    """The two operations that `django.tasks` has."""
+    variables = os.environ | ONWARD.variables(database)
+    gets = float(subprocess.check_output(ONWARD.command("get", 200), cwd=ROOT, env=variables))
+    return {"enqueue": 1 / enqueue(ONWARD, database, "noop", 200, 0), "jobs.get": 1 / gets}
+
+
 def drain(side: Side, database: Database, task: str, scale: float) -> float:
     """Jobs a second, from when the database first shows one finished until it shows them all."""
     enqueue(side, database, task, round(side.drained * scale), 1_000)

@@ -66,12 +66,25 @@ def program(url: str, *arguments: str) -> Iterator["subprocess.Popen[str]"]:
 
 
 @contextmanager
-def dashboard(url: str) -> Iterator[Callable[[str], object]]:
+def browser(url: str) -> Iterator[httpx.Client]:
     with program(url, "dashboard", "--port", "0") as process:
         assert process.stdout
         address = process.stdout.readline().split()[-1]
         with httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
-            yield lambda path: client.get(path).raise_for_status()
+            yield client
+
+
+@contextmanager
+def dashboard(url: str) -> Iterator[Callable[[str], object]]:
+    with browser(url) as client:
+        yield lambda path: client.get(path).raise_for_status()
+
+
+def keep_bytecode(cache: str) -> None:
+    """An installed package has its bytecode compiled, which a checkout may not."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ.setdefault("PYTHONPYCACHEPREFIX", cache)
+    command("--help")
 
 
 def seed(url: str, scale: float) -> None:
@@ -173,10 +186,7 @@ def main() -> None:
     if unknown := set(options.names) - {"help", "listings", "cost", "bloat"}:
         parser.error(f"no such measurement: {', '.join(unknown)}")
     with Databases() as databases, tempfile.TemporaryDirectory() as cache:
-        # An installed package has its bytecode compiled, which a checkout may not.
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        os.environ.setdefault("PYTHONPYCACHEPREFIX", cache)
-        command("--help")
+        keep_bytecode(cache)
         if "help" in options.names:
             report("onward --help", partial(command, "--help"), 9)
         for kind in [options.url.partition(":")[0]] if options.url else DATABASES:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 from bench.shape import Shape
 from bench.trial import Trial
+from bench.workloads.enqueue import single
 from bench.workloads.workload import JOBS_PER_CALL, Workload
 from rig import wait_until
 
@@ -130,6 +131,8 @@ ALL = (
     ),
     _load("workers", drain, 100_000, 5_000, workers=8),
     _load("threads", together, 4_000, 2_000, (*_IN_PYTHON, "celery")),
+    _load("awaiting", single, 3_000, 2_000, awaits=True),
+    _load("coroutines", together, 4_000, 2_000, _IN_PYTHON, awaits=True),
     _load("results", results, 200, 100, (*_IN_PYTHON, "celery"), results=True),
     _load("network", drain, 50_000, 3_000, _POSTGRES, round_trip=0.002),
 )
