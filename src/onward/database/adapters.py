@@ -13,7 +13,9 @@ from onward.database.sql import Row, Style
 from onward.errors import InvalidConnection
 
 _notes: "weakref.WeakKeyDictionary[Any, dict[Any, Any]]" = weakref.WeakKeyDictionary()
-_NO_PARAMETERS = {"no_parameters": True}
+# Told to stream, SQLAlchemy wraps every statement in a server's cursor, which only a query allows.
+_UNSTREAMED = {"stream_results": False, "yield_per": None}
+_NO_PARAMETERS = {**_UNSTREAMED, "no_parameters": True}
 
 
 class Adapter:
@@ -115,7 +117,22 @@ class _Psycopg(Adapter):
     def cursor(self) -> Any:
         from psycopg.rows import tuple_row
 
-        return self.connection.cursor(row_factory=tuple_row)
+        cursor = self.connection.cursor(row_factory=tuple_row)
+        if self.connection.pgconn.parameter_status(b"client_encoding") == b"SQL_ASCII":
+            # Text is then sent as UTF-8, but would come back as bytes.
+            cursor.adapters.register_loader("text", _utf8_loader())
+        return cursor
+
+
+@cache
+def _utf8_loader() -> type:
+    from psycopg.adapt import Loader
+
+    class Utf8Loader(Loader):
+        def load(self, data: Any) -> str:
+            return str(data, "utf-8")
+
+    return Utf8Loader
 
 
 class _AsyncPsycopg(_Psycopg):
@@ -169,7 +186,11 @@ class _SqlAlchemy(Adapter):
         return function(*args)
 
     def execute(self, text: str, values: Any = None) -> list[Row]:
-        given = (text, values) if values else (self._without_values(text), None, _NO_PARAMETERS)
+        given = (
+            (text, values, _UNSTREAMED)
+            if values
+            else (self._without_values(text), None, _NO_PARAMETERS)
+        )
         result = self._through_wrapper(self.connection.exec_driver_sql, *given)
         return list(map(tuple, result.fetchall())) if result.returns_rows else []
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from greenlet import getcurrent
+
 from onward.database import adapters, bridge
 from onward.errors import InvalidConnection
 
@@ -82,9 +84,10 @@ class _Deferred:
         if transaction.nested:
             self._waiting.setdefault(self._innermost(), []).extend(actions)
             return
-        from sqlalchemy.util import concurrency
+        # Early releases of SQLAlchemy 2.0 have no function that tells this.
+        if type(getcurrent()).__module__.startswith("sqlalchemy."):
+            from sqlalchemy.util import concurrency
 
-        if concurrency.in_greenlet():
             # An AsyncSession is committing: its loop must not block, nor a cancellation lose jobs.
             await_ = getattr(concurrency, "await_", None) or concurrency.await_only
             await_(bridge.call(bridge.to_the_end, bridge.off_loop, _run_all, actions))
