@@ -35,7 +35,11 @@ def url_of(connection: BaseDatabaseWrapper) -> str:
             return f"sqlite:///{name}{'&' if '?' in name else '?'}uri=true"
         return f"sqlite:///{quote(name)}" if name != ":memory:" else "sqlite://"
 
-    parameters = {key: str(value) for key, value in given.items() if key not in _DRIVER_PARAMETERS}
+    parameters = {
+        key: str(value)
+        for key, value in given.items()
+        if value is not None and key not in _DRIVER_PARAMETERS
+    }
     if role := connection.settings_dict["OPTIONS"].get("assume_role"):
         escaped = role.replace("\\", "\\\\").replace(" ", "\\ ")
         parameters["options"] = f"{parameters.get('options', '')} -c role={escaped}".strip()
