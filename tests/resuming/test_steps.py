@@ -1,5 +1,6 @@
 import asyncio
 import logging
+import random
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -207,3 +208,15 @@ def test_misused_steps_fail_the_job_at_once_and_say_why(app):
 def test_current_job_outside_a_job_says_so():
     with pytest.raises(onward.InvalidState, match="only while a worker runs the task"):
         current_job()
+
+
+def test_steps_nested_past_the_longest_name_fail_the_job_at_once(app):
+    @app.task
+    def nest(depth: int = 0):
+        onward.current_job().step(random.Random(depth).randbytes(90).hex(), nest, depth + 1)
+
+    job = nest.enqueue()
+    drain(app)
+
+    assert (job.refresh().state, job.attempt) == ("failed", 1)
+    assert "longer than 2,500 bytes" in job.errors[0].message

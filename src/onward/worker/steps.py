@@ -25,6 +25,8 @@ from onward.worker.run import Run
 log = logging.getLogger("onward.job")
 
 INSIDE = " > "
+#: PostgreSQL cannot index much more.
+LONGEST_FULL_NAME = 2_500
 _enclosing: ContextVar[str] = ContextVar("onward_step", default="")
 
 
@@ -65,6 +67,11 @@ class Steps:
 
     def claim_name(self, kind: Kind, name: str) -> str:
         full_name = _enclosing.get() + checks.name(name, f"a {kind}'s name")
+        if len(full_name.encode()) > LONGEST_FULL_NAME:
+            raise StepError(
+                f"the name of the {kind} {name!r}, with those of the steps around it, is longer "
+                f"than {LONGEST_FULL_NAME:,} bytes"
+            )
         if (kind, full_name) in self._used:
             raise StepError(
                 f"the {kind} {full_name!r} is used twice in one run, and the second would be taken "
