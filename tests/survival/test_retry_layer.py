@@ -1,6 +1,7 @@
 """Deadlocks, locks, lost replies and silent connections."""
 
 import logging
+import secrets
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -222,7 +223,14 @@ def test_worker_whose_connections_all_go_silent_polls_and_reconnects(
     assert ran == [1, 2]
 
 
-def test_silent_connection_is_told_from_a_slow_statement(proxy, monkeypatch, caplog):
+@pytest.mark.parametrize("assumes_role", [False, True])
+def test_silent_connection_is_told_from_a_slow_statement(proxy, assumes_role, monkeypatch, caplog):
+    url = proxy.url
+    if assumes_role:
+        role = f"owner_{secrets.token_hex(4)}"
+        sql(url, f"CREATE ROLE {role}; CREATE ROLE {role}_login LOGIN IN ROLE {role}")
+        sql(url, f"GRANT ALL ON SCHEMA public TO {role}")
+        url = url.replace("//postgres@", f"//{role}_login@") + f"&options=-c%20role%3D{role}"
     monkeypatch.setattr(postgres_wire, "ASK_AFTER", 0.5)
     monkeypatch.setattr(postgres_wire, "LAST_CHANCE", 0.3)
 
@@ -231,7 +239,7 @@ def test_silent_connection_is_told_from_a_slow_statement(proxy, monkeypatch, cap
             tx.execute("SELECT pg_sleep(1.5)")
             return call_next()
 
-    with closing(onward.App(proxy.url, hooks=[Slow()])) as app:
+    with closing(onward.App(url, hooks=[Slow()])) as app:
         recorder(app)[0].enqueue(1)
         assert "retrying" not in caplog.text
 

@@ -14,7 +14,9 @@ from onward.database.dialect import Mode
 from onward.database.effort import Effort
 from onward.database.postgres_wire import BRIEF, Wire
 from onward.database.sql import Row, Style
+from onward.errors import ConfigurationError
 
+OLDEST_VERSION = 14
 _CONNECT_DEFAULTS = {
     "fallback_application_name": "onward",
     "connect_timeout": 10,
@@ -58,6 +60,8 @@ class PostgresConnection:
         self._begin = ""
         self._single = self._writes = False
         try:
+            if (version := self.raw.info.server_version // 10_000) < OLDEST_VERSION:
+                raise ConfigurationError(f"Onward needs PostgreSQL {OLDEST_VERSION}, not {version}")
             # A pooler makes up the backend id that it announces.
             self.pooled = self.execute("SELECT pg_backend_pid()") != [(self.raw.info.backend_pid,)]
             if not self.pooled:
@@ -125,6 +129,8 @@ class PostgresConnection:
 def _is_served(url: str, backend: int) -> bool | None:
     with suppress(psycopg.Error), closing(PostgresConnection(url)) as second:
         second._wire.is_served = None
+        # An assumed role may not see what the sessions of its own login are waiting for.
+        second.execute("SET ROLE NONE")
         waits = second.execute(f"SELECT wait_event_type FROM pg_stat_get_activity({backend})")
         return waits not in ([], [("Client",)])
     return None
