@@ -16,7 +16,7 @@ class Shape:
     concurrency: int = 0  # 0 leaves each side's own tuning
     workers: int = 1  # processes
     isolated: bool = False
-    awaits: bool = False  # whether Onward is called through its awaitable twins
+    awaits: bool = False  # whether an enqueue must leave the event loop running
     results: bool = False
     round_trip: float = 0  # seconds added between the queue and PostgreSQL
 

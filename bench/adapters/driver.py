@@ -10,6 +10,8 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from bench.adapters.handlers import SHAPE
+
 try:
     from uvloop import run
 except ImportError:
@@ -26,7 +28,13 @@ class Adapter:
         """Create the tables."""
 
     async def enqueue(self, number: int) -> None:
-        self.enqueue_blocking(number)
+        if SHAPE.awaits:
+            await self.enqueue_awaiting(number)
+        else:
+            self.enqueue_blocking(number)
+
+    async def enqueue_awaiting(self, number: int) -> None:
+        await asyncio.to_thread(self.enqueue_blocking, number)
 
     async def enqueue_many(self, numbers: range) -> None:
         for number in numbers:
@@ -37,6 +45,9 @@ class Adapter:
 
     async def enqueue_together(self, shares: list[range]) -> None:
         """A commit a job, each share from a thread or a coroutine of its own."""
+        if SHAPE.awaits:
+            await asyncio.gather(*(Adapter.enqueue_many(self, share) for share in shares))
+            return
         with ThreadPoolExecutor(len(shares)) as threads:
             list(threads.map(lambda share: list(map(self.enqueue_blocking, share)), shares))
 

@@ -1,7 +1,5 @@
 """Onward, at its defaults. Its worker is the real `onward worker`, pointed at `app`."""
 
-import asyncio
-
 from bench.adapters import handlers
 from bench.adapters.driver import Adapter, main
 from bench.adapters.handlers import EXTRA, SHAPE
@@ -28,21 +26,8 @@ class Onward(Adapter):
     def enqueue_blocking(self, number: int) -> None:
         noop.enqueue(number, *EXTRA)
 
-    async def enqueue(self, number: int) -> None:
-        if SHAPE.awaits:
-            await noop.aenqueue(number)
-        else:
-            self.enqueue_blocking(number)
-
-    async def enqueue_together(self, shares: list[range]) -> None:
-        async def enqueue_share(share: range) -> None:
-            for number in share:
-                await noop.aenqueue(number)
-
-        if SHAPE.awaits:
-            await asyncio.gather(*map(enqueue_share, shares))
-        else:
-            await super().enqueue_together(shares)
+    async def enqueue_awaiting(self, number: int) -> None:
+        await noop.aenqueue(number)
 
     async def enqueue_many(self, numbers: range) -> None:
         if SHAPE.kinds == 1:

@@ -1,7 +1,6 @@
 """Waiting for a job or a batch to end: woken by a signal, with polling behind it."""
 
 import math
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,6 +9,7 @@ from typing import TypeVar
 
 from onward.database import bridge
 from onward.database.database import Database
+from onward.database.signals import Bell
 from onward.errors import WaitTimeout
 from onward.jobs import messages
 from onward.tasks import checks
@@ -36,7 +36,7 @@ def until_ended(
     overdue = WaitTimeout(f"{kind} {identifier} has not finished after {limit:g} s")
     if not limit:
         raise overdue
-    bell = _LoopBell() if bridge.is_active() else _ThreadBell()
+    bell = _LoopBell() if bridge.is_active() else Bell()
 
     def hear(message: str) -> None:
         if messages.may_have_ended(message, kind, identifier):
@@ -64,17 +64,6 @@ def _limit(timeout: Duration | None) -> float:
     return (
         0 if isinstance(number, int | float) and number < 0 else checks.seconds(number, "timeout")
     )
-
-
-class _ThreadBell:
-    def __init__(self) -> None:
-        self._event = threading.Event()
-        self.ring = self._event.set
-
-    def wait(self, seconds: float) -> bool:
-        rang = self._event.wait(seconds)
-        self._event.clear()
-        return rang
 
 
 class _LoopBell:

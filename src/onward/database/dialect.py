@@ -86,6 +86,7 @@ class Dialect(ABC):
     free_lock_is_proof: bool
     #: Whether open connections may be carried into a forked child and disowned there.
     survives_fork: bool
+    has_one_writer: bool
 
     def __init__(self, location: Location) -> None:
         self.location = location

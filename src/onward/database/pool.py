@@ -54,6 +54,22 @@ class Pool:
             self._leave(queued=queue_for is not None)
             raise
 
+    def take_spare(self) -> Connection | None:
+        """For an event loop: a connection that needs no waiting, if there is one.
+
+        Half of the pool is kept back, or a loop that made a blocking call would wait for itself.
+        """
+        if self._room.qsize() <= MAX_CONNECTIONS // 2:
+            return None
+        try:
+            self._room.get_nowait()
+        except Empty:
+            return None
+        self._users.append(threading.get_ident())
+        if (connection := self._reuse()) is None:
+            self._leave(queued=True)
+        return connection
+
     def _leave(self, *, queued: bool) -> None:
         self._users.remove(threading.get_ident())
         if queued:

@@ -16,8 +16,8 @@ from onward.database.url import Location
 
 # Serialization failure, deadlock, lock timeout, and a statement that was cancelled.
 _BUSY_STATES = ("40001", "40P01", "55P03", "57014")
-# Connection faults, shutdowns, too many connections, idle timeouts, and a primary turned standby.
-_LOST_STATES = ("08", "57P", "53300", "25P03", "25006")
+# Connection faults, shutdowns, too many connections, timeouts, and a primary turned standby.
+_LOST_STATES = ("08", "57P", "53300", "25P03", "25P04", "25006")
 _DISK_STATES = ("53100", "58030")
 # A failed connection has no SQLSTATE, only libpq's text.
 _HOPELESS = re.compile(
@@ -47,6 +47,7 @@ class Postgres(Dialect):
     name = "postgres"
     free_lock_is_proof = False
     survives_fork = True
+    has_one_writer = False
 
     def __init__(self, location: Location, schema: str, direct: Location | None) -> None:
         super().__init__(location)

@@ -16,12 +16,13 @@ from psycopg.adapt import PyFormat, Transformer
 from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
 
+from onward.database import bridge
 from onward.database.effort import Abandoned, Effort
 from onward.database.sql import Row
 
 MOST_PREPARED = 256
 BRIEF = Effort(silence=5.0)
-_LOOK_EVERY_MS = 50
+_LOOK_EVERY = 0.05
 #: After this long without a reply, the server is asked whether it is working on one.
 ASK_AFTER = 5.0
 #: A reply that was sent just before the question gets this long to arrive.
@@ -30,8 +31,9 @@ LAST_CHANCE = 1.0
 _Statement = tuple[str, tuple[int, ...] | None]
 _FINE = (ExecStatus.TUPLES_OK, ExecStatus.COMMAND_OK, ExecStatus.EMPTY_QUERY)
 _COPYING = (ExecStatus.COPY_IN, ExecStatus.COPY_OUT)
+_DEALLOCATED = "26000"
 # What a prepared statement raises once its tables have changed, or it has been deallocated.
-_OUTDATED_STATES = ("0A000", "26000", "42")
+_OUTDATED_STATES = ("0A000", "42", _DEALLOCATED)
 _NEVER_AGAIN = b""
 
 
@@ -48,6 +50,8 @@ class Wire:
         self._names = (b"onward%d" % number for number in count())
         self._socket = select.poll()
         self._socket.register(raw.fileno(), select.POLLIN)
+        self._either_way = select.poll()
+        self._either_way.register(raw.fileno(), select.POLLIN | select.POLLOUT)
 
     def command(self, text: str) -> None:
         """Any number of statements without parameters, in one round trip."""
@@ -66,7 +70,10 @@ class Wire:
             result = self._finish()
         except psycopg.Error as error:
             if name and (error.sqlstate or "").startswith(_OUTDATED_STATES):
-                self._prepared[statement] = _NEVER_AGAIN
+                if error.sqlstate == _DEALLOCATED:
+                    self._prepared.clear()
+                else:
+                    self._prepared[statement] = _NEVER_AGAIN
                 vars(error)["outdated"] = True
             raise
         if not result.ntuples:
@@ -120,24 +127,29 @@ class Wire:
         return last
 
     def _send_more(self) -> None:
-        either = select.poll()
-        either.register(self._libpq.socket, select.POLLIN | select.POLLOUT)
-        self._wait(either)
+        self._wait(or_writable=True)
         self._libpq.consume_input()
 
     def _receive(self) -> None:
-        if not self._socket.poll(_LOOK_EVERY_MS):
+        if not self._is_ready_soon():
             # The end of a long TLS record may wait in OpenSSL, where no poll sees it.
             self._libpq.consume_input()
             if not self._libpq.is_busy():
                 return
-            self._wait(self._socket)
+            self._wait()
         self._libpq.consume_input()
 
-    def _wait(self, socket: "select.poll") -> None:
+    def _is_ready_soon(self, *, or_writable: bool = False) -> bool:
+        socket = self._either_way if or_writable else self._socket
+        if not bridge.is_active():
+            return bool(socket.poll(_LOOK_EVERY * 1000))
+        bridge.wait_for_socket(self._libpq.socket, _LOOK_EVERY, or_writable=or_writable)
+        return bool(socket.poll(0))
+
+    def _wait(self, *, or_writable: bool = False) -> None:
         heard = asked = time.monotonic()
         served = None
-        while not socket.poll(_LOOK_EVERY_MS):
+        while not self._is_ready_soon(or_writable=or_writable):
             now = time.monotonic()
             if self.effort.is_over():
                 raise Abandoned
@@ -145,7 +157,7 @@ class Wire:
                 silence = f"no reply from the database for {now - heard:.0f} s"
                 raise psycopg.OperationalError(silence)
             if self.is_served and now - asked > ASK_AFTER:
-                served, asked = self.is_served(), time.monotonic()
+                served, asked = bridge.off_loop(self.is_served), time.monotonic()
                 heard = asked if served else heard
 
 

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from onward.database.dialect import Dialect, Fault, Mode
+from onward.database import bridge
+from onward.database.dialect import Connection, Dialect, Fault, Mode
 from onward.database.effort import Abandoned, Effort
 from onward.database.pool import Pool
 from onward.database.transaction import Transaction
@@ -35,14 +36,19 @@ def transact(
     work: Callable[[Transaction], T],
     mode: Mode,
     effort: Effort,
+    spare: Connection | None = None,
+    attempt: int = 0,
 ) -> tuple[T, Transaction]:
-    """Run `work` in a transaction until it commits, or the effort is spent."""
+    """Run `work` in a transaction until it commits, or the effort is spent.
+
+    With a `spare` connection the first try may be made on an event loop.
+    """
     started = time.monotonic()
-    attempt = 0
+    queue_for = None if effort.background else effort.give_up_after
     while True:
         connection = fault = None
         try:
-            connection = pool.take(queue_for=None if effort.background else effort.give_up_after)
+            connection = spare or pool.take(queue_for=queue_for)
             tx = Transaction(connection, dialect, owner, effort)
             connection.begin(mode, effort)
             result = work(tx)
@@ -56,7 +62,7 @@ def transact(
             in_doubt = fault is Fault.LOST and connection is not None and connection.committing
             if connection is not None:
                 with suppress(Exception):
-                    connection.rollback()
+                    bridge.to_the_end(bridge.off_loop, connection.rollback)
             if fault is None:
                 raise
             cause = error
@@ -97,6 +103,9 @@ def transact(
                 f", {effort.context}" if effort.context else "",
                 reason,
             )
+            if spare:
+                again = pool, dialect, owner, operation, work, mode, effort, None, attempt
+                return bridge.off_loop(transact, *again)
             if not effort.called_off.wait(wait):
                 continue
         raise DatabaseUnavailable(f"{about} failed for {spent:.0f} s: {reason}") from cause

@@ -41,6 +41,7 @@ class Sqlite(Dialect):
     name = "sqlite"
     free_lock_is_proof = True
     survives_fork = False
+    has_one_writer = True
 
     def __init__(self, location: Location) -> None:
         super().__init__(location)

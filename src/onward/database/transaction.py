@@ -1,6 +1,5 @@
 """The one thing that the state machine is written against."""
 
-from collections.abc import Callable
 from typing import Any
 
 from onward.database.dialect import Audience, Dialect, Executor, Signal
@@ -13,16 +12,7 @@ _NO_PARAMETERS: Parameters = {}
 
 
 class Transaction:
-    __slots__ = (
-        "_executor",
-        "after_commit",
-        "dialect",
-        "effort",
-        "events",
-        "id",
-        "owner",
-        "signals",
-    )
+    __slots__ = ("_executor", "dialect", "effort", "events", "id", "owner", "signals")
 
     def __init__(
         self, executor: Executor, dialect: Dialect, owner: Any, effort: Effort = CALLER
@@ -37,7 +27,6 @@ class Transaction:
         self.id: int | None = None
         #: Emitted once the transaction has committed.
         self.events: list[Event] = []
-        self.after_commit: list[Callable[[], object]] = []
 
     def execute(self, sql: Sql, parameters: Parameters = _NO_PARAMETERS) -> list[Row]:
         effort, executor = self.effort, self._executor

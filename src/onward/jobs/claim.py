@@ -84,6 +84,11 @@ def _ready(dialect: str) -> str:
 
 
 def _take(dialect: str, address: str, among: str) -> str:
+    before_stops = """
+        SELECT address FROM head WHERE NOT EXISTS (
+            SELECT 1 FROM stops WHERE (stops.rank, stops.id) <= (head.rank, head.id)
+        )
+    """
     # MATERIALIZED, since a nested loop may run an inline locking subquery again and again, and
     # claim past its limit. The claim stops short of a job that has not been admitted, or that
     # must not wait in a worker and has no free slot.
@@ -102,12 +107,7 @@ def _take(dialect: str, address: str, among: str) -> str:
             ) AS first_heavy
         )
         {_START}
-        WHERE {address} {
-        among.format('''
-            SELECT address FROM head WHERE NOT EXISTS (
-                SELECT 1 FROM stops WHERE (stops.rank, stops.id) <= (head.rank, head.id)
-            )''')
-    }
+        WHERE {address} {among.format(before_stops)}
         RETURNING {_CLAIMED}
     """
 

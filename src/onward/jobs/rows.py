@@ -165,9 +165,11 @@ def _statement(same: tuple[str, ...], varying: tuple[str, ...]) -> Sql:
     keys = [name for name in ("unique_key", "debounce_key") if name in values]
     # Naming the index spares each row a probe of the primary key.
     target = f"({keys[0]}) WHERE {keys[0]} IS NOT NULL" if len(keys) == 1 else ""
-    return Sql(f"""
+    text = f"""
         INSERT INTO onward_jobs ({", ".join(values)})
         SELECT {", ".join(values.values())} {f"FROM rows(:rows, {typed}) AS given" if typed else ""}
         {f"WHERE true ON CONFLICT {target} DO NOTHING" if keys else ""}
         RETURNING id, created_at, {{signal}} {", unique_key, debounce_key" if keys else ""}
-    """)
+    """
+    # A subquery is evaluated once, rather than for each row.
+    return Sql(text.replace("{now}", "(SELECT {now})") if varying else text)

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 
 from onward.database.effort import Abandoned, Effort
+from onward.database.signals import Bell
 from onward.errors import DatabaseError, DatabaseUnavailable
 
 log = logging.getLogger("onward.worker")
@@ -21,7 +22,7 @@ class Loop(ABC):
     def __init__(self, context: str) -> None:
         self.stopped = threading.Event()
         self.effort = replace(_WORKER, context=context, called_off=self.stopped)
-        self._bell = threading.Event()
+        self._bell = Bell()
         self._thread = threading.Thread(target=self._run, name=f"onward-{self.role}", daemon=True)
 
     @abstractmethod
@@ -35,12 +36,11 @@ class Loop(ABC):
         self._thread.start()
 
     def wake(self) -> None:
-        if not self._bell.is_set():
-            self._bell.set()
+        self._bell.ring()
 
     def stop(self) -> None:
         self.stopped.set()
-        self._bell.set()
+        self._bell.ring()
 
     def join(self, timeout: float) -> None:
         if self._thread.is_alive():

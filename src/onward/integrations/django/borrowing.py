@@ -52,8 +52,6 @@ class BorrowingDatabase(Database):
         with transaction.atomic(self.alias):
             tx = GuestTransaction(adapters.adapt(connection), self)
             result = work(tx)
-        for action in tx.after_commit:
-            action()
         for event in tx.events:
             self._events.emit(event)
         return result
