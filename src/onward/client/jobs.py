@@ -2,7 +2,6 @@
 
 import builtins
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,7 +15,7 @@ from onward.database.bridge import twin
 from onward.database.effort import Effort
 from onward.database.transaction import Transaction
 from onward.errors import InvalidArgument, InvalidState, JobNotFound
-from onward.jobs import cancel, delete, failures, queries, revive, search
+from onward.jobs import cancel, delete, failures, queries, revive, search, selection
 from onward.jobs.failures import Failures
 from onward.jobs.queries import Filter
 from onward.jobs.records import JobRecord, State
@@ -26,7 +25,9 @@ TaskName = str | Task[..., Any, Any]
 # Bulk work by a caller leaves gaps for other SQLite writers, as a worker does.
 BULK = Effort(background=True)
 #: Jobs in one transaction of a bulk retry or cancellation.
-CHUNK = 100
+CHUNK = 1_000
+#: Fewer where a hook has them go one by one.
+HOOKED_CHUNK = 100
 
 
 @dataclass(frozen=True)
@@ -141,13 +142,14 @@ class Jobs:
         `error` picks one group of `failures()`. A job whose unique key is held is passed over.
         """
         matching = checked_filter(state, task, queue, batch)
-        if matching.state not in (State.FAILED, State.CANCELLED, State.SCHEDULED):
+        if matching.state not in revive.RETRIABLE:
             raise InvalidArgument(
                 f"only failed, cancelled and scheduled jobs can be retried, not {state} ones"
             )
         if error is not None and (matching.state is not State.FAILED or type(error) is not str):
             raise InvalidArgument("error= takes the text of an error, and picks among failed jobs")
-        return self._change_many("retry", revive.retry, matching, error)
+        together = partial(revive.retry_locked, state=matching.state)
+        return self._change_many("retry", revive.retry, together, matching, error)
 
     def cancel_many(
         self,
@@ -161,37 +163,44 @@ class Jobs:
         matching = checked_filter(state, task, queue, batch)
         if matching.state is None or matching.state.is_finished:
             raise InvalidArgument(f"only unfinished jobs can be cancelled, not {state} ones")
-        return self._change_many("cancel", cancel.cancel, matching, None)
+        return self._change_many("cancel", cancel.cancel, cancel.cancel_many, matching, None)
 
     def _change_many(
         self,
         name: str,
-        standard: Callable[[Transaction, int], JobRecord],
+        singly: Callable[[Transaction, int], JobRecord],
+        together: Callable[[Transaction, builtins.list[int]], int],
         matching: Filter,
         error: str | None,
     ) -> int:
-        def change(job_ids: builtins.list[int]) -> int:
-            def work(tx: Transaction) -> int:
-                now = queries.get_many(tx, job_ids)
-                still = sorted((job.id for job in now if job.state == matching.state), reverse=True)
-                for job_id in still:
-                    self._client.hooks.around_job(name, tx, job_id, standard)
-                return len(still)
+        hooks, state = self._client.hooks, matching.state
+        assert state is not None
 
-            return self._client.database.run(f"{name} jobs", work, effort=BULK) if job_ids else 0
+        def work(tx: Transaction, job_ids: builtins.list[int]) -> int:
+            still = selection.lock_in_state(tx, job_ids, state)
+            if not hooks.wraps(name):
+                return together(tx, still)
+            for job_id in reversed(still):
+                hooks.around_job(name, tx, job_id, singly)
+            return len(still)
+
+        def change(ids: builtins.list[int]) -> int:
+            try:
+                run = self._client.database.run
+                return run(f"{name} jobs", partial(work, job_ids=ids), effort=BULK) if ids else 0
+            except (InvalidState, JobNotFound):
+                # Halved until the job that is refused is alone, and passed over.
+                half = len(ids) // 2
+                return change(ids[:half]) + change(ids[half:]) if half else 0
 
         total, read = 0, self._client.read
+        limit = HOOKED_CHUNK if hooks.wraps(name) else CHUNK
         # Backwards by id, so that a job which fails again meanwhile is not met twice.
-        while ids := read("list jobs", partial(queries.newest_ids, matching=matching, limit=CHUNK)):
+        while ids := read("list jobs", partial(queries.newest_ids, matching=matching, limit=limit)):
             matching = replace(matching, before=ids[-1])
             if error is not None:
                 ids = read("list jobs", partial(failures.with_error, job_ids=ids, error=error))
-            try:
-                total += change(ids)
-            except (InvalidState, JobNotFound):
-                for job_id in ids:
-                    with suppress(InvalidState, JobNotFound):
-                        total += change([job_id])
+            total += change(ids)
         return total
 
     def delete_many(

@@ -19,13 +19,15 @@ def cancel(tx: Transaction, job_id: int) -> JobRecord:
     return job
 
 
-def cancel_many(tx: Transaction, job_ids: list[int]) -> None:
+def cancel_many(tx: Transaction, job_ids: list[int]) -> int:
+    """Call it with their batches locked. Returns how many of the jobs were unfinished."""
     jobs = live.lock(tx, job_ids)
     running = [job.id for job in jobs if job.state == State.RUNNING]
     if running:
         tx.execute(ASK_TO_STOP, {"ids": running})
         tx.signal(messages.CANCEL)
     ending.cancel_waiting(tx, [job.id for job in jobs if job.state != State.RUNNING])
+    return len(jobs)
 
 
 def asked_to_stop(tx: Transaction) -> set[tuple[int, int]]:

@@ -4,19 +4,21 @@ A parent is locked while it gains a dependant, so its end either comes first and
 after and sees the link. `watched` marks a job that has links, which spares all others the look.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
 import msgspec
 
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
-from onward.errors import BatchNotFound, InvalidArgument, JobNotFound
+from onward.errors import BatchNotFound, InvalidArgument, InvalidState, JobNotFound
 from onward.jobs import live, messages, queries
 from onward.tasks.call import Parents
 
 Kind = Literal["job", "batch"]
+Node = tuple[Kind, int]
 # What a parent means for its dependants.
 MET, AWAITED, DOOMED = "met", "awaited", "doomed"
 
@@ -33,19 +35,20 @@ LOCK_BATCHES = Sql("""
 # A lock alone would not stop a caller under REPEATABLE READ, which cannot see the new link, from
 # finishing the batch. A write does.
 WATCH_BATCHES = Sql(postgres="UPDATE onward_batches SET total = total WHERE id IN ids(:ids)")
-# All that cannot end before these do.
+# Each of these, beside each job or batch that cannot end before it does.
 HELD_UP_BY = Sql("""
-    SELECT 'batch', parent_id FROM onward_batches WHERE id IN ids(:batches)
-    UNION ALL SELECT 'batch', batch_id FROM onward_jobs WHERE id IN ids(:jobs)
-    UNION ALL SELECT 'batch', waiter_id FROM onward_links
+    SELECT 'batch', id, 'batch', parent_id FROM onward_batches WHERE id IN ids(:batches)
+    UNION ALL SELECT 'job', id, 'batch', batch_id FROM onward_jobs WHERE id IN ids(:jobs)
+    UNION ALL SELECT 'job', parent_id, 'batch', waiter_id FROM onward_links
         WHERE parent_id IN ids(:jobs) AND kind = 'guest'
-    UNION ALL SELECT 'job', waiter_id FROM onward_links
+    UNION ALL SELECT kind, parent_id, 'job', waiter_id FROM onward_links
         WHERE parent_id IN ids(:jobs) AND kind = 'job'
           AND (SELECT true FROM onward_jobs WHERE id = waiter_id)
-    UNION ALL SELECT 'job', waiter_id FROM onward_links
+    UNION ALL SELECT kind, parent_id, 'job', waiter_id FROM onward_links
         WHERE parent_id IN ids(:batches) AND kind = 'batch'
           AND (SELECT true FROM onward_jobs WHERE id = waiter_id)
 """)
+BATCH_STATES = Sql("SELECT id, state FROM onward_batches WHERE id IN ids(:ids)")
 LINK = Sql("""
     INSERT INTO onward_links (kind, parent_id, waiter_id, met)
     SELECT * FROM rows(:rows, kind text, parent_id bigint, waiter_id bigint, met boolean) AS given
@@ -85,11 +88,10 @@ DESCENDANTS = Sql(
     ),
     sqlite=_descendants("onward_links WHERE parent_id = job AND kind = 'job'"),
 )
-TAKE_UNMET = Sql("""
-    DELETE FROM onward_links WHERE waiter_id = :id AND kind <> 'guest' AND NOT met
-    RETURNING kind, parent_id
-""")
-UNBLOCK = Sql("""
+_AWAITED = "FROM onward_links WHERE waiter_id IN ids(:ids) AND kind <> 'guest' AND NOT met"
+LOCK_AWAITED = Sql(f"SELECT waiter_id, kind, parent_id {_AWAITED} {{lock}}")
+UNLINK_AWAITED = Sql(f"DELETE {_AWAITED}")
+SET_BLOCKERS = Sql("""
     UPDATE onward_jobs
     SET blockers = given.remaining,
         run_at = CASE WHEN given.remaining = 0 AND run_at < {now} THEN {now} ELSE run_at END,
@@ -104,7 +106,7 @@ UNBLOCK = Sql("""
 class Wait(msgspec.Struct):
     """How one job stands with its parents."""
 
-    parents: dict[tuple[Kind, int], str] = msgspec.field(default_factory=dict)
+    parents: dict[Node, str] = msgspec.field(default_factory=dict)
 
     @property
     def blockers(self) -> int:
@@ -142,7 +144,7 @@ def look_up(tx: Transaction, wanted: Sequence[Parents | None], member_of: int | 
     return [waits[parents] for parents in wanted]
 
 
-def refuse_circle(tx: Transaction, batch_id: int, awaited: set[tuple[Kind, int]]) -> None:
+def refuse_circle(tx: Transaction, batch_id: int, awaited: set[Node]) -> None:
     """A new job has no dependants, so only its joining a batch can close a circle."""
     if not awaited:
         return
@@ -153,24 +155,55 @@ def refuse_circle(tx: Transaction, batch_id: int, awaited: set[tuple[Kind, int]]
         )
 
 
-def held_up_by(tx: Transaction, first: tuple[Kind, int]) -> set[tuple[Kind, int]]:
+def _refuse_retried_circle(tx: Transaction, job_ids: Collection[int]) -> None:
+    """While a job was cancelled, what it waits for may have come to wait for it."""
+    graph = _hold_ups(tx, {("job", job_id) for job_id in job_ids})
+    if batch_ids := [number for kind, number in graph if kind == "batch"]:
+        for batch_id, state in tx.execute(BATCH_STATES, {"ids": batch_ids}):
+            if state == "finished":
+                del graph["batch", batch_id]
+        try:
+            TopologicalSorter(graph).prepare()
+        except CycleError as error:
+            circle: list[Node] = error.args[1]
+            for job_id in sorted(n for kind, n in circle if kind == "job" and n in job_ids):
+                through = min(number for kind, number in circle if kind == "batch")
+                raise InvalidState(
+                    f"job {job_id} cannot be retried now: through batch {through} it would wait "
+                    "for itself, and neither would ever finish"
+                ) from None
+
+
+def held_up_by(tx: Transaction, first: Node) -> set[Node]:
     """A job or a batch, and all that cannot end before it does."""
-    seen: set[tuple[Kind, int]] = set()
-    reached = {first}
+    return set(_hold_ups(tx, {first}))
+
+
+def _hold_ups(tx: Transaction, reached: set[Node]) -> dict[Node, list[Node]]:
+    """These and all that they hold up, each with what it holds up directly."""
+    graph: dict[Node, list[Node]] = {}
     while reached:
-        seen |= reached
+        graph |= {node: [] for node in reached}
         ids = {
             "jobs": [number for kind, number in reached if kind == "job"],
             "batches": [number for kind, number in reached if kind == "batch"],
         }
-        reached = {row for row in tx.execute(HELD_UP_BY, ids) if row[1]} - seen
-    return seen
+        reached = set()
+        for kind, number, held_kind, held in tx.execute(HELD_UP_BY, ids):
+            if held:
+                graph[kind, number].append((held_kind, held))
+                reached.add((held_kind, held))
+        # A chain of jobs is taken in one step, however long it is.
+        further = [held for kind, held in reached if kind == "job" and (kind, held) not in graph]
+        reached |= {("job", job_id) for job_id in descendants(tx, "job", further)}
+        reached = {node for node in reached if node not in graph}
+    return graph
 
 
 def _lock_parents(
     tx: Transaction, job_ids: set[int], batch_ids: set[int]
-) -> dict[tuple[Kind, int], tuple[int | None, str]]:
-    known: dict[tuple[Kind, int], tuple[int | None, str]] = {}
+) -> dict[Node, tuple[int | None, str]]:
+    known: dict[Node, tuple[int | None, str]] = {}
     found = tx.execute(LOCK_BATCHES, {"ids": list(batch_ids)}) if batch_ids else []
     for batch_id, token, state, clean in found:
         standing = AWAITED if state != "finished" else MET if clean else DOOMED
@@ -201,30 +234,39 @@ def link(tx: Transaction, waits: dict[int, Wait]) -> None:
         tx.execute(LINK, {"rows": links})
 
 
-def relink(tx: Transaction, job_id: int) -> int:
-    """A retried job waits again for the parents that may yet succeed. Returns how many."""
-    unmet = tx.execute(TAKE_UNMET, {"id": job_id})
+def look_up_again(tx: Transaction, job_ids: Collection[int]) -> dict[int, Wait]:
+    """Lock what finished jobs still waited for. A retry waits for those that may yet succeed."""
+    unmet = tx.execute(LOCK_AWAITED, {"ids": list(job_ids)})
     known = _lock_parents(
         tx,
-        {parent_id for kind, parent_id in unmet if kind == "job"},
-        {parent_id for kind, parent_id in unmet if kind == "batch"},
+        {parent_id for _, kind, parent_id in unmet if kind == "job"},
+        {parent_id for _, kind, parent_id in unmet if kind == "batch"},
     )
-    wait = Wait(
-        {
-            parent: standing
-            for parent, (_, standing) in known.items()
-            if parent[0] == "job" or standing != DOOMED
-        }
-    )
-    link(tx, {job_id: wait})
-    return wait.blockers
+    waits: dict[int, Wait] = defaultdict(Wait)
+    for job_id, kind, parent_id in unmet:
+        parents = waits[job_id].parents
+        _, standing = known.get((kind, parent_id), (None, None))
+        if standing and (kind == "job" or standing != DOOMED):
+            parents[kind, parent_id] = standing
+    return dict(waits)
+
+
+def relink(tx: Transaction, waits: dict[int, Wait]) -> None:
+    """Make retried jobs wait again. Raises `InvalidState` if one would wait for itself."""
+    if not waits:
+        return
+    tx.execute(UNLINK_AWAITED, {"ids": list(waits)})
+    link(tx, waits)
+    if blocked := {job_id: wait.blockers for job_id, wait in waits.items() if wait.blockers}:
+        tx.execute(SET_BLOCKERS, {"rows": list(blocked.items())})
+        _refuse_retried_circle(tx, blocked)
 
 
 def satisfy(tx: Transaction, kind: Kind, parent_ids: list[int]) -> None:
     met = Counter(tx.column(MEET, {"kind": kind, "ids": parent_ids}) if parent_ids else ())
     remaining = [(job.id, job.blockers - met[job.id]) for job in live.lock(tx, met)]
     if remaining:
-        unblocked = tx.execute(UNBLOCK, {"rows": remaining})
+        unblocked = tx.execute(SET_BLOCKERS, {"rows": remaining})
         messages.signal_requeued(tx, [queue for state, queue in unblocked if state == "ready"])
         if any(state == "scheduled" for state, _ in unblocked):
             tx.signal(messages.LOOK)

@@ -30,6 +30,12 @@ BY_ID = Sql(
         for table, columns in _COLUMNS.items()
     )
 )
+# Without the arguments and the result, which may be large.
+_FACTS = "SELECT id, task, queue, attempt, errors, run_at, started_at"
+FOR_EVENTS = Sql(f"""
+    {_FACTS}, CAST(NULL AS double precision) FROM {LIVE} WHERE id IN ids(:ids)
+    UNION ALL {_FACTS}, finished_at FROM {HISTORY} WHERE id IN ids(:ids)
+""")
 _CONDITIONS = {
     "task": "task = :task",
     "queue": "queue = :queue",
@@ -120,13 +126,12 @@ def _count(tables: tuple[str, ...], condition: str) -> Sql:
 def announce(tx: Transaction, name: JobEventName, job_ids: Collection[int]) -> None:
     """Queue an event for each job, if anyone listens."""
     if job_ids and name in home(tx).events.heard:
-        for job in get_many(tx, job_ids):
-            went_wrong = job.errors and name in ("job_retrying", "job_failed", "job_rescued")
-            error = read_errors(str(job.errors))[-1].message if went_wrong else None
+        found = tx.execute(FOR_EVENTS, {"ids": list(job_ids)})
+        for job_id, task, queue, attempt, errors, run_at, started_at, finished_at in found:
+            went_wrong = errors and name in ("job_retrying", "job_failed", "job_rescued")
+            error = read_errors(errors)[-1].message if went_wrong else None
             waited = ran = None
-            if name in ("job_succeeded", "job_failed") and job.started_at and job.finished_at:
-                waited = max(job.started_at - job.run_at, 0.0)
-                ran = max(job.finished_at - job.started_at, 0.0)
-            tx.events.append(
-                JobEvent(name, job.id, job.task, job.queue, job.attempt, error, waited, ran)
-            )
+            if name in ("job_succeeded", "job_failed") and started_at and finished_at:
+                waited = max(started_at - run_at, 0.0)
+                ran = max(finished_at - started_at, 0.0)
+            tx.events.append(JobEvent(name, job_id, task, queue, attempt, error, waited, ran))
