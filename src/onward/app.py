@@ -181,7 +181,7 @@ class App(Reports):
         with app.batch(on_success=done.bind()) as batch:
             batch.add(load.bind(n) for n in range(10))
         """
-        plan = checked_batch(name, parent, on_success, on_failure, on_finish)
+        plan = checked_batch(self._client, name, parent, on_success, on_failure, on_finish)
         return BatchBlock(self._client, plan, connection, after_commit)
 
     def schedule(

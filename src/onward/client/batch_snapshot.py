@@ -5,6 +5,7 @@ from typing import Self
 
 from onward.client.core import Client
 from onward.client.job import optional_moment
+from onward.client.same_queue import refuse_foreign
 from onward.errors import NotStored
 from onward.jobs import batches
 from onward.jobs.batches import BatchRecord
@@ -29,6 +30,10 @@ class BatchSnapshot:
             if isinstance(self._known, int)
             else (self._known.id, self._known.token)
         )
+
+    def _reference_in(self, client: Client) -> Reference:
+        refuse_foreign(client, self, self._client)
+        return self._reference
 
     @property
     def _stored(self) -> BatchRecord:

@@ -6,6 +6,7 @@ from typing import Any
 from onward.client.batch import Batch
 from onward.client.core import Client
 from onward.client.new_batch import checked_batch
+from onward.client.same_queue import refuse_foreign
 from onward.database.bridge import twin
 from onward.errors import InvalidArgument
 from onward.jobs import batch_control, batches
@@ -31,7 +32,7 @@ class Batches:
         connection: Any = None,
     ) -> Batch:
         """Store an empty batch, to be filled over many commits. It never finishes unsealed."""
-        plan = checked_batch(name, parent, on_success, on_failure, on_finish)
+        plan = checked_batch(self._client, name, parent, on_success, on_failure, on_finish)
         reference, token = plan.parent_reference(), self._client.token_for(connection)
         record = self._client.write(
             "open a batch",
@@ -42,6 +43,7 @@ class Batches:
 
     def _handle(self, id: int | Batch) -> Batch:
         if isinstance(id, Batch):
+            refuse_foreign(self._client, id, id._client)
             return Batch(self._client, id._known)
         return Batch(self._client, checks.identifier(id, "a batch's id"))
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeVar
 
+from onward.client.same_queue import is_same_queue
 from onward.database.database import Database
 from onward.database.transaction import Transaction
 from onward.errors import HookError, InvalidArgument, InvalidConnection
@@ -47,7 +48,7 @@ class HookTransaction:
 
     def join(self, database: Database, work: Callable[[Transaction], T]) -> T:
         """How Onward runs a call that was given this as its `connection=`."""
-        if _queue_in(database) != _queue_in(self._tx.owner.database):
+        if not is_same_queue(database, self._tx.owner.database):
             raise InvalidConnection(
                 "this hook's tx belongs to an app with another queue, by its URL or its schema; "
                 "make the call from a listener or from a job, which run after the commit"
@@ -73,8 +74,3 @@ class HookTransaction:
         # What failed may be half done, and on PostgreSQL has spoilt the transaction.
         if kind is None and self._failure is not None:
             raise self._failure
-
-
-def _queue_in(database: Database) -> tuple[str, str | None]:
-    location = database.dialect.location
-    return location.shown, database.schema if location.kind == "postgres" else None

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 import msgspec
 
 from onward.client import waiting
+from onward.client.same_queue import refuse_foreign
 from onward.database import bridge
 from onward.errors import (
     InvalidState,
@@ -46,6 +47,10 @@ class Job(Generic[R]):
         if self._record is None:
             raise NotStored("this job is stored only when its after_commit transaction commits")
         return self._record
+
+    def _reference_in(self, client: "Client") -> Reference:
+        refuse_foreign(client, self, self._client)
+        return self.id, self._stored.token
 
     @property
     def id(self) -> int:
@@ -217,9 +222,9 @@ class Job(Generic[R]):
         return f"<Job {self.id} {self.task} {self.state}>"
 
 
-def reference_to(given: int | Job[Any]) -> Reference:
+def reference_to(client: "Client", given: int | Job[Any]) -> Reference:
     if isinstance(given, Job):
-        return given.id, given._stored.token
+        return given._reference_in(client)
     return checks.identifier(given, "a job's id"), None
 
 

@@ -44,7 +44,7 @@ class Jobs:
 
     def get(self, id: int) -> Job[Any]:
         """Raises `JobNotFound`."""
-        reference = reference_to(id)
+        reference = reference_to(self._client, id)
         record = self._client.read("get a job", lambda tx: queries.get(tx, *reference))
         return self._client.job(record)
 
@@ -59,7 +59,7 @@ class Jobs:
         limit: int = 100,
     ) -> builtins.list[Job[Any]]:
         """Newest first. Pass the last id as `before` for the next page."""
-        matching = checked_filter(state, task, queue, batch, before)
+        matching = checked_filter(self._client, state, task, queue, batch, before)
         checks.integer(limit, "limit", least=0)
         records = self._client.read("list jobs", lambda tx: queries.newest(tx, matching, limit))
         return [self._client.job(record) for record in records]
@@ -72,7 +72,7 @@ class Jobs:
         queue: str | None = None,
         batch: int | Batch | None = None,
     ) -> int:
-        matching = checked_filter(state, task, queue, batch)
+        matching = checked_filter(self._client, state, task, queue, batch)
         return self._client.read("count jobs", lambda tx: queries.count(tx, matching))
 
     def search(
@@ -91,7 +91,7 @@ class Jobs:
         `text` is looked for in the task's name, the errors, and the first 4,000 characters of
         the arguments' JSON.
         """
-        matching = checked_filter(state, task, queue, batch, before)
+        matching = checked_filter(self._client, state, task, queue, batch, before)
         checks.integer(limit, "limit", least=1, most=checks.MAX_INTEGER - 1)
         wanted = None if text is None else checks.name(text, "the text to search for")
         records, rest = self._client.read(
@@ -101,7 +101,7 @@ class Jobs:
 
     def failures(self, *, before: int | None = None) -> Failures:
         """The newest 1,000 failed jobs, grouped by task and error."""
-        matching = checked_filter(State.FAILED, None, None, before=before)
+        matching = checked_filter(self._client, State.FAILED, None, None, before=before)
         return self._client.read("group failures", lambda tx: failures.grouped(tx, matching))
 
     def cancel(self, id: int, *, connection: Any = None) -> Job[Any]:
@@ -119,7 +119,7 @@ class Jobs:
     def _change(
         self, name: str, standard: Callable[[Transaction, int], JobRecord], id: int, connection: Any
     ) -> Job[Any]:
-        job_id, token = reference_to(id)
+        job_id, token = reference_to(self._client, id)
 
         def work(tx: Transaction) -> Job[Any]:
             if token is not None:
@@ -141,7 +141,7 @@ class Jobs:
 
         `error` picks one group of `failures()`. A job whose unique key is held is passed over.
         """
-        matching = checked_filter(state, task, queue, batch)
+        matching = checked_filter(self._client, state, task, queue, batch)
         if matching.state not in revive.RETRIABLE:
             raise InvalidArgument(
                 f"only failed, cancelled and scheduled jobs can be retried, not {state} ones"
@@ -160,7 +160,7 @@ class Jobs:
         batch: int | Batch | None = None,
     ) -> int:
         """Cancel the matching jobs, in many short transactions, and return how many."""
-        matching = checked_filter(state, task, queue, batch)
+        matching = checked_filter(self._client, state, task, queue, batch)
         if matching.state is None or matching.state.is_finished:
             raise InvalidArgument(f"only unfinished jobs can be cancelled, not {state} ones")
         return self._change_many("cancel", cancel.cancel, cancel.cancel_many, matching, None)
@@ -216,7 +216,7 @@ class Jobs:
 
         With a hook or a connection this is one transaction. Otherwise it is many short ones.
         """
-        matching = checked_filter(state, task, queue)
+        matching = checked_filter(self._client, state, task, queue)
         if matching == Filter() and all is not True:
             raise InvalidArgument("delete_many() with no filter deletes every job; say all=True")
         hooks = self._client.hooks
@@ -250,6 +250,7 @@ class Jobs:
 
 
 def checked_filter(
+    client: Client,
     state: str | None,
     task: TaskName | None,
     queue: str | None,
@@ -257,7 +258,7 @@ def checked_filter(
     before: int | None = None,
 ) -> Filter:
     task = task.name if isinstance(task, Task) else task
-    batch, token = batch._reference if isinstance(batch, Batch) else (batch, None)
+    batch, token = batch._reference_in(client) if isinstance(batch, Batch) else (batch, None)
     return Filter(
         None if state is None else State.parse(state),
         None if task is None else checks.name(task, "task"),

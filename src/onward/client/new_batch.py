@@ -11,6 +11,7 @@ from onward.client.batch import Batch
 from onward.client.core import Client
 from onward.client.enqueue import refuse_both
 from onward.client.job import Job
+from onward.client.same_queue import refuse_foreign
 from onward.client.spool import Spool
 from onward.database import after_commit as deferring
 from onward.database.bridge import twin
@@ -148,13 +149,16 @@ class BatchBlock(Batch):
 
 
 def checked_batch(
+    client: Client,
     name: str | None,
     parent: Batch | int | None,
     on_success: Call | None,
     on_failure: Call | None,
     on_finish: Call | None,
 ) -> BatchPlan:
-    if not isinstance(parent, Batch | None):
+    if isinstance(parent, Batch):
+        refuse_foreign(client, parent, parent._client)
+    elif parent is not None:
         parent = checks.identifier(parent, "a parent that is not a Batch")
     checked = Blueprint(
         None if name is None else checks.name(name, "a batch's name"),

@@ -96,11 +96,11 @@ class Reports:
 
         client = self._client
         if isinstance(subject, Batch):
-            batch, after = subject._reference, self._stalled_after
+            batch, after = subject._reference_in(client), self._stalled_after
             return client.read(
                 "explain a batch", lambda tx: explain.explain_batch(tx, client, batch, after)
             )
-        job = reference_to(subject)
+        job = reference_to(client, subject)
         return client.read("explain a job", lambda tx: explain.explain_job(tx, client, job))
 
     @overload

@@ -67,7 +67,7 @@ class Sender(Generic[P, Result]):
         if run_at is not None:
             changes.update(delay=0.0, run_at=checks.instant(run_at, "run_at"))
         if after is not None:
-            changes["after"] = _parents(after)
+            changes["after"] = _parents(self._client, after)
         if meta is not None:
             changes["meta"] = codec.codec_for(dict[str, Any]).dump(meta, "meta=")
 
@@ -140,14 +140,14 @@ def _with_ambient_meta(call: Call, sources: list[Callable[[Call], dict[str, Any]
     return replace(call, meta=codec.encode(meta, "a job's meta"))
 
 
-def _parents(after: Parent | Iterable[Parent]) -> Parents | None:
+def _parents(client: Client, after: Parent | Iterable[Parent]) -> Parents | None:
     jobs: list[Reference] = []
     batches: list[Reference] = []
     for parent in after if isinstance(after, Iterable) and not isinstance(after, str) else [after]:
         if isinstance(parent, Batch):
-            batches.append(parent._reference)
+            batches.append(parent._reference_in(client))
         elif isinstance(parent, Job):
-            jobs.append((parent.id, parent._stored.token))
+            jobs.append(parent._reference_in(client))
         else:
             jobs.append((checks.identifier(parent, "a parent that is not a Job or a Batch"), None))
     return Parents(tuple(jobs), tuple(batches)) if jobs or batches else None
