@@ -166,5 +166,6 @@ def _pooler(tx: Transaction) -> Finding:
         "pooler",
         "warning",
         "A pooler is in the way: workers must poll, and a dead one's jobs wait out its lease.",
-        "Set ONWARD_DIRECT_URL, or App(direct_url=), to an address that bypasses the pooler.",
+        "Set ONWARD_DIRECT_URL, or App(direct_url=), to an address of the same database that "
+        "bypasses the pooler.",
     )

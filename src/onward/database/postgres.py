@@ -52,7 +52,10 @@ class Postgres(Dialect):
     def __init__(self, location: Location, schema: str, direct: Location | None) -> None:
         super().__init__(location)
         self.schema = schema
-        self._direct = direct or location
+        self._direct = None if direct == location else direct
+        #: Who the app's own database last said it was.
+        self._identity: object = None
+        self._has_warned = False
         self._quoted_schema = '"' + schema.replace('"', '""') + '"'
         # Locks and channels belong to the whole database, so each schema gets its own.
         self._space = zlib.crc32(f"onward {schema}".encode()) >> 1
@@ -141,8 +144,40 @@ class Postgres(Dialect):
         return float(tx.column(UPTIME)[0])
 
     def _session(self) -> PostgresConnection | None:
-        """A connection that keeps its backend, which a pooler does not promise."""
-        connection = PostgresConnection(self._direct.target)
+        """A connection to this database that keeps its backend, which a pooler does not promise.
+
+        The direct URL may be meant for another app. A life lock taken there would not be seen
+        here, and its worker would be taken for dead.
+        """
+        import logging
+        from contextlib import ExitStack, closing
+
+        # As text, which does not depend on a session's settings.
+        identify = """
+            SELECT current_database() || ' ' ||
+                   CAST(extract(epoch FROM pg_postmaster_start_time()) AS numeric)
+        """
+        direct = self._direct
+        astray = direct is not None and direct.kind != "postgres"
+        if direct is not None and not astray:
+            with ExitStack() as unless_kept:
+                connection = unless_kept.enter_context(closing(PostgresConnection(direct.target)))
+                if (theirs := connection.execute(identify)) != self._identity:
+                    with closing(self.connect()) as own:
+                        self._identity = own.execute(identify)
+                astray = theirs != self._identity
+                if not astray and not connection.pooled:
+                    unless_kept.pop_all()
+                    return connection
+        if direct is not None and astray and not self._has_warned:
+            self._has_warned = True
+            logging.getLogger("onward.database").warning(
+                "the direct URL %s leads to another database than %s, and is not used; check "
+                "ONWARD_DIRECT_URL, or give this app a direct_url= of its own",
+                direct.shown,
+                self.location.shown,
+            )
+        connection = self.connect()
         if connection.pooled:
             connection.close()
             return None
