@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterator
-from datetime import UTC, datetime
-from enum import Enum
 from string import Formatter
 from typing import Any
 
 import msgspec
 
 from onward.errors import ConfigurationError, InvalidArgument
-from onward.tasks import codec
+from onward.tasks import spelling
 
 MAX_KEY_LENGTH = 160
 _STEADY_TYPES = frozenset({int, str})
@@ -31,15 +29,16 @@ class Template:
             takes = ", ".join(parameters) or "nothing"
             raise ConfigurationError(f"{what} {text!r} names {name!r}, but the task takes: {takes}")
         self._text = text
-        self._is_nested = not self._names.issuperset(fields)
+        self._is_simple = self._names.issuperset(fields) and "!" not in text
         self._what = what
 
     def fill(self, arguments: dict[str, Any]) -> str:
         try:
-            if self._is_nested:
+            if not self._is_simple:
                 return storable(_Steady().vformat(self._text, (), arguments))
-            return storable(self._text.format_map({n: _steady(arguments[n]) for n in self._names}))
-        except (LookupError, AttributeError, ValueError, TypeError) as error:
+            steady = {name: spelling.for_template(arguments[name]) for name in self._names}
+            return storable(self._text.format_map(steady))
+        except (LookupError, AttributeError, ValueError, TypeError, OverflowError) as error:
             raise InvalidArgument(
                 f"{self._what} {self._text!r} cannot be filled from these arguments: {error!r}"
             ) from None
@@ -61,25 +60,17 @@ class _Steady(Formatter):
     """Steadies what `{user.id}` or `{options[tags]}` arrives at, rather than where it starts."""
 
     def convert_field(self, value: Any, conversion: str | None) -> Any:
-        return super().convert_field(_steady(value), conversion)
-
-
-def _steady(value: Any) -> Any:
-    """One spelling for one value."""
-    if type(value) in _STEADY_TYPES:
-        return value
-    if isinstance(value, datetime):
-        return value.astimezone(UTC)
-    if isinstance(value, set | frozenset | dict):
-        return codec.canonical(value)
-    return value.value if isinstance(value, Enum) and isinstance(value, str | int) else value
+        steady = spelling.for_template(value, conversion)
+        return super().convert_field(steady, conversion)
 
 
 def of_arguments(task: str, arguments: dict[str, Any]) -> str:
     if _STEADY_TYPES.issuperset(map(type, arguments.values())):
         return storable(task + _encode_sorted(arguments).decode())
-    steady = {name: _steady(value) for name, value in arguments.items()}
-    return storable(task + codec.canonical(steady))
+    try:
+        return storable(task + spelling.as_json(arguments))
+    except (ValueError, OverflowError) as error:
+        raise InvalidArgument(f"the arguments of {task}() make no key: {error}") from None
 
 
 def storable(key: str) -> str:

@@ -1,0 +1,96 @@
+"""One text for one value, in whichever process. Keys are made of it, so it must never change."""
+
+import dataclasses
+import re
+from collections import deque
+from collections.abc import Mapping, Set
+from datetime import UTC, datetime
+from enum import Enum
+from types import NoneType
+from typing import Any
+
+import msgspec
+
+_SCALARS = frozenset({int, str, float, bool, NoneType})
+_COLLECTIONS = (list, tuple, deque, Set, Mapping)
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+def as_json(value: Any) -> str:
+    """With dicts and sets sorted and instants in UTC, at any depth."""
+    return _encode_sorted(_plain(value)).decode()
+
+
+def for_template(value: Any, conversion: str | None = None) -> Any:
+    """What `str.format` is given in the value's place."""
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, datetime):
+        return _in_utc(value)
+    if isinstance(value, Enum):
+        return value.value if isinstance(value, str | int) else value
+    if not isinstance(value, _COLLECTIONS) and _fields(value) is None:
+        return _without_address(value, conversion)
+    return value if conversion in (None, "s") and _writes_itself(value) else as_json(value)
+
+
+def _plain(value: Any) -> Any:
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, Enum):
+        return _plain(value.value)
+    if isinstance(value, Mapping):
+        return {_as_name(key): _plain(member) for key, member in value.items()}
+    if isinstance(value, _COLLECTIONS):
+        members = list(map(_plain, value))
+        # By their text, since members need not be comparable.
+        return sorted(members, key=_encode_sorted) if isinstance(value, Set) else members
+    if (fields := _fields(value)) is not None:
+        # Two classes of a union may have the same fields.
+        return {type(value).__name__: _plain(fields)}
+    try:
+        return msgspec.to_builtins(_in_utc(value) if isinstance(value, datetime) else value)
+    except TypeError:
+        return str(_without_address(value))
+
+
+def _as_name(key: Any) -> str:
+    plain = _plain(key)
+    return plain if isinstance(plain, str) else _encode_sorted(plain).decode()
+
+
+def _fields(value: Any) -> dict[str, Any] | None:
+    kind: Any = type(value)
+    if isinstance(value, msgspec.Struct):
+        return msgspec.structs.asdict(value)
+    if dataclasses.is_dataclass(kind):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
+    if hasattr(kind, "__attrs_attrs__"):
+        return {field.name: getattr(value, field.name) for field in kind.__attrs_attrs__}
+    if hasattr(kind, "model_dump_json"):
+        return {name: getattr(value, name) for name in kind.model_fields} | (
+            value.model_extra or {}
+        )
+    return None
+
+
+def _writes_itself(value: Any) -> bool:
+    """Whether its author has chosen its text. Pydantic gives every model a `__str__`."""
+    return any(
+        "__str__" in vars(kind) or "__format__" in vars(kind)
+        for kind in type(value).__mro__
+        if kind.__module__ not in ("builtins", "pydantic.main")
+    )
+
+
+def _in_utc(value: datetime) -> datetime:
+    # A naive one would be read in the local zone.
+    return value if value.utcoffset() is None else value.astimezone(UTC)
+
+
+def _without_address(value: Any, conversion: str | None = None) -> Any:
+    text = str(value) if conversion in (None, "s") else repr(value)
+    if not isinstance(value, str | bytes | bytearray) and _ADDRESS.search(text):
+        raise ValueError(f"the text of {text} differs from process to process")
+    return value
