@@ -167,3 +167,14 @@ def test_a_phone_needs_no_sideways_scrolling_and_the_theme_is_kept(app, page, br
     press(page, "Switch between light and dark")
     page.reload()
     expect(page.locator("body")).to_have_css("background-color", "rgb(246, 247, 249)")
+
+
+@sqlite_only
+def test_a_page_is_live_in_a_browser_that_forbids_storage(page):
+    page.add_init_script(
+        "Object.defineProperty(window, 'localStorage', {get() { throw new Error('denied') }})"
+    )
+    page.goto("/jobs")
+    assert page.locator("#live").is_visible()
+    page.locator("#theme").click()
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")

@@ -1,5 +1,6 @@
 """The dashboard's pages and guards, without a browser."""
 
+import html
 import re
 from contextlib import closing
 
@@ -9,7 +10,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.testclient import TestClient
 
-from onward import App, ConfigurationError, Hooks
+from onward import App, ConfigurationError, Hooks, Retry
 from onward.dashboard import Dashboard, actions, loopback_only
 from rig import wait_until
 from tests.support import drain
@@ -193,3 +194,31 @@ def test_the_command_serves_loopback_and_wants_a_password_for_more(make_project,
     assert "No worker is running" in page.text
     taken = run("dashboard", "--url", sqlite_url, "--port", address[1])
     assert taken.code == 1 and "cannot listen" in taken.err
+
+
+def test_a_group_is_retried_although_its_error_is_not_shown_as_it_is(app):
+    @app.task(retry=Retry(1))
+    def fail():
+        raise ValueError("\x1b[31mred")
+
+    job = fail.enqueue()
+    drain(app)
+    client = local(app)
+    [shown] = re.findall(r'name="error" value="([^"]*)"', client.get("/failures").text)
+    submit(client, "/jobs/retry", state="failed", error=html.unescape(shown), confirmed="yes")
+    assert job.refresh().state == "ready"
+
+
+@sqlite_only
+def test_a_batch_with_one_job_in_ten_ended_shows_ten_percent(app, noop):
+    with app.batch() as batch:
+        first, *_ = [batch.add(noop.bind()) for _ in range(10)]
+    app.jobs.cancel(first)
+    assert '"big">10%' in local(app).get(f"/batches/{batch.id}").text
+
+
+@sqlite_only
+def test_the_tabs_of_nested_batches_stay_inside_their_parent(app):
+    parent = app.batches.open()
+    page = local(app).get(f"/batches?parent={parent.id}").text
+    assert f'href="/batches?state=sealed&amp;parent={parent.id}"' in page

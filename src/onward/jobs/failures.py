@@ -9,6 +9,7 @@ from onward.database.transaction import Transaction
 from onward.jobs import queries
 from onward.jobs.queries import Filter
 from onward.tasks import checks
+from onward.wording import visible
 
 #: How many failed jobs one look groups.
 REACH = 1_000
@@ -74,4 +75,7 @@ def with_error(tx: Transaction, job_ids: list[int], error: str) -> list[int]:
     """Those of the finished jobs that belong to this error's group."""
     wanted = {error, gist(error)}
     rows = tx.execute(LAST_ERRORS, {"ids": job_ids})
-    return sorted((row[0] for row in rows if gist(row[3] or "") in wanted), reverse=True)
+    gists = {row[0]: gist(row[3] or "") for row in rows}
+    # An operator gives the error as it was shown, with its control characters escaped.
+    members = (job_id for job_id, its in gists.items() if wanted & {its, visible(its)})
+    return sorted(members, reverse=True)

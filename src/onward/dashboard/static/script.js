@@ -5,9 +5,17 @@ const SHORTEST_PAUSE = 2000;
 // The pause grows with the time that a page took, which bounds the load on the database.
 const PAUSE_FACTOR = 60;
 const LONGEST_PAUSE = 60000;
+// A request that is never answered must not leave the page looking live.
+const LONGEST_REQUEST = 60000;
 
 const root = document.documentElement;
-if (localStorage.onwardTheme) root.dataset.theme = localStorage.onwardTheme;
+let storage = {};
+try {
+  storage = localStorage ?? storage;
+} catch {
+  // A browser may forbid storage. The theme then lasts for one page.
+}
+if (storage.onwardTheme) root.dataset.theme = storage.onwardTheme;
 
 // Changes only what differs, so that focus, scrolling, typed text and open tracebacks stay.
 function morph(old, fresh) {
@@ -55,12 +63,13 @@ function keepLive(button) {
     let took = 0;
     if (!paused() && !document.hidden && !isBusy()) {
       const address = location.origin + location.pathname + location.search;
-      const response = await fetch(address, { headers: { "x-onward-refresh": "1" } }).catch(() => null);
+      const signal = AbortSignal.timeout(LONGEST_REQUEST);
+      const response = await fetch(address, { headers: { "x-onward-refresh": "1" }, signal }).catch(() => null);
       const text = response?.ok ? await response.text().catch(() => "") : "";
       took = performance.now() - started;
       const fresh = new DOMParser().parseFromString(text, "text/html").getElementById("content");
       if (!paused()) {
-        if (fresh) morph(document.getElementById("content"), fresh);
+        if (fresh && !isBusy()) morph(document.getElementById("content"), fresh);
         show(fresh ? "Live" : "Stale");
       }
     }
@@ -77,8 +86,8 @@ function switchTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   const next = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
   root.dataset.theme = next;
-  if (next === system) localStorage.removeItem("onwardTheme");
-  else localStorage.onwardTheme = next;
+  if (next === system) delete storage.onwardTheme;
+  else storage.onwardTheme = next;
 }
 
 // "/" goes to the search, and "g" then a section's first letter to that section.
