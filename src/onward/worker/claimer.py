@@ -30,6 +30,8 @@ from onward.worker.starts import Starts
 log = logging.getLogger("onward.worker")
 
 LARGEST_CLAIM = 1_500
+#: Claiming ahead stops here: a longer reply needs fresh memory, and is slower for each job.
+CLAIM_CHARACTERS = 2_000_000
 START_WITHIN = 1.0
 #: With this many ends waiting to be written, claiming waits for the finisher.
 LONGEST_BACKLOG = 3_000
@@ -144,9 +146,10 @@ class Claimer(Loop):
         if lane.gated:
             self._agenda.expect_opening(taken.next_opening_in)
         self._starts.expect(taken.windows, self._hand_over(jobs, request) if jobs else [])
+        lane.limit = 4 * len(jobs)
         if jobs:
             lane.position = (-jobs[-1].priority, jobs[-1].id)
-        lane.limit = 4 * len(jobs)
+            lane.limit = min(lane.limit, CLAIM_CHARACTERS // (len(jobs[-1].args or "") + 1))
         lane.look_ahead = min(4 * taken.lined_up, LARGEST_CLAIM)
         lane.gated = taken.met_gates
         lane.needs_slot = False
