@@ -39,8 +39,14 @@ fastapi-shop: $(VENV)/.dev
 django-shop: django-env
 	$(DJANGO_VENV)/bin/python examples/django_shop/run.py $(ARGS)
 
-bench: $(VENV)/.postgres
+bench: $(VENV)/.dev
+ifeq ($(ARGS),)
+	$(BIN)/python -m bench --only drain enqueue pickup
+	$(BIN)/python -m bench --only load --runs 3 -n 0.3 3
+	$(BIN)/python -m bench.interfaces
+else
 	$(BIN)/python -m bench $(ARGS)
+endif
 
 chaos: $(VENV)/.dev
 	$(BIN)/python -m chaos $(ARGS)
@@ -57,10 +63,6 @@ $(VENV)/.demo: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) -e . rich
 	@touch $@
 
-$(VENV)/.postgres: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) -e '.[postgres]'
-	@touch $@
-
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) -e '.[postgres,dev]'
-	@touch $@ $(VENV)/.postgres $(VENV)/.demo
+	@touch $@ $(VENV)/.demo

@@ -13,7 +13,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--runs", type=int, default=5, help="trials of each side (default: 5)")
     parser.add_argument(
-        "-n", "--scale", type=float, default=1, help="multiply every number of jobs, e.g. by 0.1"
+        "-n",
+        "--scale",
+        type=float,
+        nargs="+",
+        default=[1],
+        help="multiply every number of jobs by each of these, e.g. by 0.1",
     )
     parser.add_argument(
         "--only",
@@ -31,9 +36,9 @@ def main() -> int:
         parser.error(f"--only got {', '.join(sorted(unknown))}; it takes: {', '.join(names())}")
     if options.runs < 1:
         parser.error("--runs must be at least 1")
-    if not 0 < options.scale <= 50:
+    if not all(0 < scale <= 50 for scale in options.scale):
         parser.error("-n is a factor above 0 and up to 50, not a number of jobs")
-    if not (contests := choose(only, options.scale)):
+    if not (contests := [it for scale in options.scale for it in choose(only, scale)]):
         parser.error("none of those peers runs on that database")
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, and so end the children

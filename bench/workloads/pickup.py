@@ -23,7 +23,7 @@ PICKUP = Workload(
     "pickup",
     pickup,
     size=100,
-    targets={"pgqueuer": 0.6, "huey": 0.3},
+    targets={"graphile": 0.5, "pgqueuer": 0.5, "huey": 0.3},
     unit="ms",
     lower_is_better=True,
 )
