@@ -8,7 +8,8 @@ from typing import Any
 import psycopg
 
 from onward.database.dialect import Audience, Dialect, Fault, LifeLock, Receiver, Signal, json_text
-from onward.database.postgres_connection import Listener, PostgresConnection, SessionLock
+from onward.database.postgres_connection import PostgresConnection
+from onward.database.postgres_sessions import Listener, SessionLock, Sessions
 from onward.database.postgres_wire import may_be_outdated
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
@@ -52,10 +53,7 @@ class Postgres(Dialect):
     def __init__(self, location: Location, schema: str, direct: Location | None) -> None:
         super().__init__(location)
         self.schema = schema
-        self._direct = None if direct == location else direct
-        #: Who the app's own database last said it was.
-        self._identity: object = None
-        self._has_warned = False
+        self._sessions = Sessions(location, direct)
         self._quoted_schema = '"' + schema.replace('"', '""') + '"'
         # Locks and channels belong to the whole database, so each schema gets its own.
         self._space = zlib.crc32(f"onward {schema}".encode()) >> 1
@@ -126,11 +124,11 @@ class Postgres(Dialect):
         """The commit has sent them."""
 
     def receiver(self, audience: Audience) -> Receiver | None:
-        session = self._session()
+        session = self._sessions.open()
         return Listener(session, self._channel(audience)) if session else None
 
     def take_life_lock(self, worker_id: int) -> LifeLock | None:
-        session = self._session()
+        session = self._sessions.open()
         return SessionLock(session, self._space, worker_id % 2**31) if session else None
 
     def living(self, tx: Transaction, worker_ids: Collection[int]) -> set[int]:
@@ -142,46 +140,6 @@ class Postgres(Dialect):
 
     def uptime(self, tx: Transaction) -> float:
         return float(tx.column(UPTIME)[0])
-
-    def _session(self) -> PostgresConnection | None:
-        """A connection to this database that keeps its backend, which a pooler does not promise.
-
-        The direct URL may be meant for another app. A life lock taken there would not be seen
-        here, and its worker would be taken for dead.
-        """
-        import logging
-        from contextlib import ExitStack, closing
-
-        # As text, which does not depend on a session's settings.
-        identify = """
-            SELECT current_database() || ' ' ||
-                   CAST(extract(epoch FROM pg_postmaster_start_time()) AS numeric)
-        """
-        direct = self._direct
-        astray = direct is not None and direct.kind != "postgres"
-        if direct is not None and not astray:
-            with ExitStack() as unless_kept:
-                connection = unless_kept.enter_context(closing(PostgresConnection(direct.target)))
-                if (theirs := connection.execute(identify)) != self._identity:
-                    with closing(self.connect()) as own:
-                        self._identity = own.execute(identify)
-                astray = theirs != self._identity
-                if not astray and not connection.pooled:
-                    unless_kept.pop_all()
-                    return connection
-        if direct is not None and astray and not self._has_warned:
-            self._has_warned = True
-            logging.getLogger("onward.database").warning(
-                "the direct URL %s leads to another database than %s, and is not used; check "
-                "ONWARD_DIRECT_URL, or give this app a direct_url= of its own",
-                direct.shown,
-                self.location.shown,
-            )
-        connection = self.connect()
-        if connection.pooled:
-            connection.close()
-            return None
-        return connection
 
     def _channel(self, audience: Audience) -> str:
         return f"onward_{self._space}_{audience}"
