@@ -9,10 +9,11 @@ from onward.jobs import batches, dependencies, messages, queries, selection
 from onward.jobs.ending import KEPT_COLUMNS
 from onward.jobs.records import JobRecord, State
 
-# Of several jobs with one unique key, the newest gets it.
+# Of several jobs with one unique key, the newest gets it. Arguments stored apart may be large.
 REVIVE = Sql(f"""
-    INSERT INTO onward_jobs ({", ".join(KEPT_COLUMNS)}, run_at, state)
-    SELECT {", ".join(KEPT_COLUMNS)}, {{now}}, 'ready'
+    INSERT INTO onward_jobs ({", ".join(KEPT_COLUMNS)}, run_at, state, light)
+    SELECT {", ".join(KEPT_COLUMNS)}, {{now}}, 'ready',
+           args <> '' AND gates IS NULL AND NOT once
     FROM onward_history WHERE id IN ids(:ids) ORDER BY id DESC
     ON CONFLICT DO NOTHING RETURNING id, queue, batch_id
 """)
