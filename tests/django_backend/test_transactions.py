@@ -65,6 +65,17 @@ def test_the_apps_own_calls_and_awaited_ones_join_too(work):
     assert [text[:4] for text in notes()] == ["kept"] * 5
 
 
+@pytest.mark.parametrize("change", ["cancel_many", "retry_many", "delete_many"])
+def test_bulk_changes_roll_back_with_the_block(work, change):
+    later, jobs = tasks.native.using(delay=3600), get_app().jobs
+    before = later.enqueue("before")
+    with transaction.atomic():
+        later.enqueue("inside")
+        assert getattr(jobs, change)(state="scheduled") == 2
+        transaction.set_rollback(True)
+    assert jobs.list(state="scheduled") == jobs.list() == [before]
+
+
 def test_a_transaction_under_manual_control_is_joined(work):
     transaction.set_autocommit(False)
     tasks.write.enqueue("lost")

@@ -13,6 +13,7 @@ from onward.database import url as urls
 from onward.database.callers import Guest
 from onward.database.database import Database
 from onward.database.dialect import Mode
+from onward.database.effort import CALLER, Effort
 from onward.database.transaction import Transaction
 from onward.errors import ConfigurationError
 from onward.events import Events
@@ -87,17 +88,22 @@ class Client:
                 self._database = database
             return self._database
 
+    def open_transaction(self) -> Any:
+        """The connection of a framework's transaction, which calls join without being told."""
+        return None
+
     def write(
         self,
         operation: str,
         work: Callable[[Transaction], T],
         connection: Any = None,
         mode: Mode = Mode.WRITE,
+        effort: Effort = CALLER,
     ) -> T:
         """Run `work` in the caller's transaction if there is one, or else in one of our own."""
         database = self.database
         if connection is None:
-            return database.run(operation, work, mode)
+            return database.run(operation, work, mode, effort)
         if isinstance(connection, HookTransaction):
             return connection.join(database, work)
         return self._guest.run(connection, work, mode)

@@ -186,14 +186,14 @@ class Jobs:
 
         def change(ids: builtins.list[int]) -> int:
             try:
-                run = self._client.database.run
-                return run(f"{name} jobs", partial(work, job_ids=ids), effort=BULK) if ids else 0
+                write = self._client.write
+                return write(f"{name} jobs", partial(work, job_ids=ids), effort=BULK) if ids else 0
             except (InvalidState, JobNotFound):
                 # Halved until the job that is refused is alone, and passed over.
                 half = len(ids) // 2
                 return change(ids[:half]) + change(ids[half:]) if half else 0
 
-        total, read = 0, self._client.read
+        total, read = 0, partial(self._client.read, connection=self._client.open_transaction())
         limit = HOOKED_CHUNK if hooks.wraps(name) else CHUNK
         # Backwards by id, so that a job which fails again meanwhile is not met twice.
         while ids := read("list jobs", partial(queries.newest_ids, matching=matching, limit=limit)):
@@ -232,7 +232,7 @@ class Jobs:
         rest: Filter | None = matching
         while rest is not None:
             chunk = partial(delete.delete_chunk, matching=rest)
-            deleted, rest = self._client.database.run("delete jobs", chunk, effort=BULK)
+            deleted, rest = self._client.write("delete jobs", chunk, effort=BULK)
             total += deleted
         return total
 

@@ -17,6 +17,7 @@ from onward.database import bridge
 from onward.database.callers import Guest
 from onward.database.database import Database
 from onward.database.dialect import Mode
+from onward.database.effort import CALLER, Effort
 from onward.database.transaction import Transaction
 from onward.database.url import Location, parse
 from onward.errors import ConfigurationError
@@ -78,12 +79,13 @@ class DjangoClient(Client):
         work: Callable[[Transaction], T],
         connection: Any = None,
         mode: Mode = Mode.WRITE,
+        effort: Effort = CALLER,
     ) -> T:
         if connection is None and mode is not Mode.READ:
             connection = self.open_transaction()
         if connection is not None and under_test() and self._is_borrowed(connection):
             connection = None
-        return super().write(operation, work, connection, mode)
+        return super().write(operation, work, connection, mode, effort)
 
     def _is_borrowed(self, connection: Any) -> bool:
         return (
