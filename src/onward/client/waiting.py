@@ -30,8 +30,9 @@ def until_ended(
 ) -> T:
     limit = _limit(timeout)
     deadline = time.monotonic() + limit
+    signals = database.signals["wait"]
     # Listening takes a thread and a connection, which what has ended already does not need.
-    if (ended := look()) is not None:
+    if not (limit and signals.listening) and (ended := look()) is not None:
         return ended
     overdue = WaitTimeout(f"{kind} {identifier} has not finished after {limit:g} s")
     if not limit:
@@ -42,7 +43,6 @@ def until_ended(
         if messages.may_have_ended(message, kind, identifier):
             bell.ring()
 
-    signals = database.signals["wait"]
     signals.subscribe(hear)
     try:
         rang = False
