@@ -1,6 +1,7 @@
 """Many threads or coroutines enqueue at once. On SQLite they share commits."""
 
 import asyncio
+import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -8,7 +9,7 @@ from contextlib import closing
 import pytest
 
 import onward
-from onward.database import sqlite
+from onward.database import convoy, sqlite
 from rig import wait_until
 from tests.support import connect, sql
 
@@ -23,7 +24,8 @@ def record(app):
 
 
 @pytest.fixture
-def on_sqlite(sqlite_url):
+def on_sqlite(sqlite_url, monkeypatch):
+    monkeypatch.setattr(convoy, "LONGEST_WAIT", 60)
     with closing(onward.App(sqlite_url)) as app:
         app.migrate()
         yield app, app.task(name="record")(lambda number: None)
@@ -87,25 +89,68 @@ def test_refused_job_fails_nobody_else_in_its_commit(on_sqlite, sqlite_url):
     assert sorted(job.args["number"] for job in app.jobs.list()) == [0, 1, 3]
 
 
-def test_all_who_wait_for_a_locked_file_give_up_together(on_sqlite, sqlite_url, monkeypatch):
+def test_thread_that_gives_up_on_a_locked_file_fails_no_latecomer(
+    on_sqlite, sqlite_url, monkeypatch
+):
     app, record = on_sqlite
-    give_up, tries = threading.Event(), set()
+    give_up, tries = threading.Event(), []
 
     def keep_waiting(connection, deadline):
-        tries.add(threading.get_ident())
-        if give_up.is_set():
+        tries.append(threading.get_ident())
+        if give_up.is_set() and tries[0] == threading.get_ident():
             raise onward.DatabaseUnavailable("database is locked")
 
     monkeypatch.setattr(sqlite.SqliteConnection, "_keep_waiting", keep_waiting)
-    with connect(sqlite_url) as rival, ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(2) as pool, connect(sqlite_url) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        first = pool.submit(record.enqueue, 1)
+        wait_until(lambda: tries)
+        late = pool.submit(record.enqueue, 2)
+        convoys = app._client.database._convoys.values()
+        wait_until(lambda: any(it._waiting for it in convoys))
+        give_up.set()
+        assert isinstance(first.exception(60), onward.DatabaseUnavailable)
+        rival.rollback()
+
+    assert [late.result()] == app.jobs.list()
+
+
+def test_threads_wait_out_a_locked_file_side_by_side(on_sqlite, sqlite_url, monkeypatch):
+    app, record = on_sqlite
+    tries = set()
+    monkeypatch.setattr(convoy, "LONGEST_WAIT", 0.05)
+    monkeypatch.setattr(
+        sqlite.SqliteConnection, "_keep_waiting", lambda *_: tries.add(threading.get_ident())
+    )
+    with ThreadPoolExecutor(4) as pool, connect(sqlite_url) as rival:
         rival.execute("BEGIN IMMEDIATE")
         futures = [pool.submit(record.enqueue, number) for number in range(4)]
-        convoys = app._client.database._convoys.values()
-        wait_until(lambda: sum(len(it._waiting) for it in convoys) == 3)
-        give_up.set()
+        wait_until(lambda: len(tries) == 4)
 
-        assert {type(it.exception(60)) for it in futures} == {onward.DatabaseUnavailable}
-    assert (len(tries), app.jobs.count()) == (1, 0)
+    assert len({it.result() for it in futures}) == app.jobs.count() == 4
+
+
+def test_log_handler_can_enqueue_while_its_thread_retries(sqlite_url, monkeypatch):
+    monkeypatch.setattr(sqlite, "BUSY_TIMEOUT", 0.05)
+    retrying, released = threading.Event(), threading.Event()
+
+    class Alert(logging.Handler):
+        def handle(self, entry):
+            retrying.set()
+            released.wait(60)
+            record.enqueue("alert")
+
+    monkeypatch.setattr(logging.getLogger("onward.database"), "handlers", [Alert()])
+    with closing(onward.App(sqlite_url)) as app, connect(sqlite_url) as rival:
+        app.migrate()
+        record = app.task(name="record")(lambda text: None)
+        rival.execute("BEGIN IMMEDIATE")
+        threading.Thread(target=record.enqueue, args=["order"], daemon=True).start()
+        assert retrying.wait(60)
+        rival.rollback()
+        released.set()
+
+        wait_until(lambda: app.jobs.count() == 2, timeout=15)
 
 
 def test_each_coroutine_gets_its_own_job(app, record):

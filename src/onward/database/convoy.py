@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from onward.database.transaction import Transaction
-from onward.errors import DatabaseUnavailable
 from onward.events import Event
 
 T = TypeVar("T")
@@ -15,13 +14,16 @@ Work = Callable[[Transaction], T]
 Outcome = tuple[T, list[Event]]
 Transact = Callable[[Work[Any]], Outcome[Any]]
 
+#: A thread that has not been taken along by then goes alone. The driver may be waiting for it, or
+#: may be this very thread, if a log handler enqueues.
+LONGEST_WAIT = 1.0
+
 
 @dataclass(slots=True, eq=False)
 class _Rider:
     work: Work[Any]
     has_arrived: bool = False
     outcome: Outcome[Any] | None = None
-    refusal: str | None = None
 
 
 class Convoy:
@@ -36,29 +38,30 @@ class Convoy:
         """`transact` must have committed nothing if it raises."""
         me = _Rider(work)
         with self._arrival:
-            self._waiting.append(me)
-            try:
-                while self._driving and not me.has_arrived:
-                    self._arrival.wait()
-            finally:
-                if me in self._waiting:
-                    self._waiting.remove(me)
-            self._driving |= not me.has_arrived
-        if not me.has_arrived:
+            if self._driving:
+                self._wait(me)
+            drives = not (self._driving or me.has_arrived)
+            self._driving |= drives
+        if drives:
             self._drive([me], transact)
-        if me.refusal:
-            raise DatabaseUnavailable(me.refusal)
-        # After any other failure each goes alone, so that only the one at fault is told of it.
+        # After a failure each goes alone, so that only the one at fault is told of it.
         return me.outcome or transact(work)
 
+    def _wait(self, me: _Rider) -> None:
+        self._waiting.append(me)
+        try:
+            while self._driving and not me.has_arrived:
+                if not self._arrival.wait(LONGEST_WAIT) and me in self._waiting:
+                    return
+        finally:
+            if me in self._waiting:
+                self._waiting.remove(me)
+
     def _drive(self, riders: list[_Rider], transact: Transact) -> None:
-        def board() -> None:
+        def work(tx: Transaction) -> list[Outcome[Any]]:
             with self._arrival:
                 riders.extend(self._waiting)
                 self._waiting.clear()
-
-        def work(tx: Transaction) -> list[Outcome[Any]]:
-            board()
             outcomes = []
             for rider in riders:
                 outcomes.append((rider.work(tx), tx.events))
@@ -69,12 +72,6 @@ class Convoy:
             outcomes, _ = transact(work)
             for rider, outcome in zip(riders, outcomes, strict=True):
                 rider.outcome = outcome
-        except DatabaseUnavailable as error:
-            # Or each would wait out the same lock in turn.
-            board()
-            for rider in riders[1:]:
-                rider.refusal = str(error)
-            raise
         except Exception:
             if len(riders) == 1:
                 raise
