@@ -9,7 +9,8 @@ import uvloop
 
 import onward
 from onward.database import postgres_wire
-from rig import Proxy, wait_until
+from rig import PgBouncer, Proxy, find_pgbouncer, wait_until
+from tests.conftest import need
 from tests.support import connect, sql
 
 ENQUEUE = b"RETURNING id, created_at"
@@ -51,7 +52,9 @@ def test_loop_runs_on_while_the_table_is_locked(run, app, record, postgres_url):
     assert [run(enqueue_past_a_lock())] == app.jobs.list()
 
 
-def test_cancelled_enqueue_leaves_no_statement_running(run, app, record, postgres_url):
+def test_cancelled_enqueue_leaves_no_statement_running(run, app, record, postgres, postgres_url):
+    logged = len(postgres.log())
+
     async def cancel_one():
         with connect(postgres_url) as rival:
             rival.execute("LOCK TABLE onward_jobs")
@@ -64,6 +67,45 @@ def test_cancelled_enqueue_leaves_no_statement_running(run, app, record, postgre
         return await record.aenqueue("next")
 
     assert [run(cancel_one())] == app.jobs.list()
+    assert "due to user request" in postgres.log()[logged:]
+
+
+def test_cancellation_does_not_queue_behind_other_calls(run, app, record, postgres_url):
+    async def cancel_the_first():
+        with connect(postgres_url) as rival:
+            rival.execute("LOCK TABLE onward_jobs")
+            first = asyncio.create_task(record.aenqueue("cancelled"))
+            await until_waiting(postgres_url, 1)
+            [(backend,)] = sql(postgres_url, WAITING.replace("1", "pid"))
+            others = asyncio.gather(*map(record.aenqueue, ["takes a thread"] * 20))
+            await until_waiting(postgres_url, 10)
+            first.cancel()
+            await asyncio.wait([first], timeout=15)
+            assert first.cancelled()
+            running = f"{WAITING} AND pid = {backend}"
+            await asyncio.to_thread(wait_until, lambda: not sql(postgres_url, running))
+            # Its place in the pool is free again.
+            await until_waiting(postgres_url, 10)
+        return await others
+
+    assert set(run(cancel_the_first())) == set(app.jobs.list())
+
+
+def test_busy_loop_holds_no_transaction_open_behind_a_pooler(run, postgres, postgres_url):
+    need(find_pgbouncer(), "PgBouncer")
+
+    async def enqueue_twins(record):
+        with connect(postgres_url) as rival:
+            rival.execute("LOCK TABLE onward_jobs")
+            enqueueing = asyncio.create_task(record.aenqueue())
+            await until_waiting(postgres_url, 1)
+        # The loop stands still from here, so a COMMIT that it owed would never be sent.
+        wait_until(lambda: sql(postgres_url, "SELECT 1 FROM onward_jobs"), timeout=10)
+        assert record.enqueue() == await enqueueing
+
+    with PgBouncer(postgres) as pooler, closing(onward.App(pooler.url_for(postgres_url))) as app:
+        app.migrate()
+        run(enqueue_twins(app.task(name="record", unique=True)(lambda: None)))
 
 
 def test_blocking_call_on_a_loop_full_of_enqueues_finds_a_connection(

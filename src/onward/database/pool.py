@@ -4,6 +4,7 @@ import os
 import threading
 import time
 import weakref
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from onward.database.dialect import Connection, Dialect, LifeLock
@@ -29,6 +30,7 @@ class Pool:
         #: The threads that hold a connection or are getting one, once for each.
         self._users: list[int] = []
         self._paused = False
+        self._is_behind_pooler = False
         self.has_connected = False
         _pools.add(self)
         weakref.finalize(self, _close_all, self._idle).atexit = False
@@ -58,8 +60,9 @@ class Pool:
         """For an event loop: a connection that needs no waiting, if there is one.
 
         Half of the pool is kept back, or a loop that made a blocking call would wait for itself.
+        Behind a pooler there is none: a busy loop would hold locks until it got round to COMMIT.
         """
-        if self._room.qsize() <= MAX_CONNECTIONS // 2:
+        if self._is_behind_pooler or self._room.qsize() <= MAX_CONNECTIONS // 2:
             return None
         try:
             self._room.get_nowait()
@@ -69,6 +72,26 @@ class Pool:
         if (connection := self._reuse()) is None:
             self._leave(queued=True)
         return connection
+
+    def drop_spare(self, connection: Connection, *, broken: bool) -> None:
+        """Stop its statement and close it, without keeping the event loop waiting."""
+        if connection not in self._open:
+            return  # Taken before a fork.
+        self._users.remove(threading.get_ident())
+        if broken:
+            self.close_idle()
+
+        def drop() -> None:
+            with suppress(Exception):
+                connection.rollback()
+            self._discard(connection)
+            self._room.put(None)
+
+        try:
+            # The shared threads may all be waiting for the same lock, or for this very place.
+            threading.Thread(target=drop, name="onward-cancel").start()
+        except RuntimeError:  # No more threads are to be had.
+            drop()
 
     def _leave(self, *, queued: bool) -> None:
         self._users.remove(threading.get_ident())
@@ -88,6 +111,7 @@ class Pool:
     def _connect(self) -> Connection:
         connection = self._dialect.connect()
         self._open.add(connection)
+        self._is_behind_pooler |= getattr(connection, "pooled", False)
         self.has_connected = True
         return connection
 

@@ -60,9 +60,12 @@ def transact(
         except BaseException as error:
             fault = dialect.classify(error)
             in_doubt = fault is Fault.LOST and connection is not None and connection.committing
-            if connection is not None:
+            if spare and not spare.usable():
+                connection = None
+                pool.drop_spare(spare, broken=fault is Fault.LOST)
+            elif connection is not None:
                 with suppress(Exception):
-                    bridge.to_the_end(bridge.off_loop, connection.rollback)
+                    connection.rollback()
             if fault is None:
                 raise
             cause = error
