@@ -2,11 +2,11 @@
 
 import logging
 import os
+import queue
 import select
 import threading
 import time
 from collections.abc import Callable
-from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
 from onward.database.dialect import Audience, Dialect, Receiver
@@ -30,7 +30,8 @@ class Bell:
     """Wakes one waiting thread, in half the time that a `threading.Event` takes."""
 
     def __init__(self) -> None:
-        self._rings: SimpleQueue[bool] = SimpleQueue()
+        # Looked up now, since gevent may have replaced the class after this module was imported.
+        self._rings: queue.SimpleQueue[bool] = queue.SimpleQueue()
 
     def ring(self) -> None:
         if self._rings.empty():
@@ -40,7 +41,7 @@ class Bell:
         """Whether it has rung since the last wait."""
         try:
             return self._rings.get(True, seconds)
-        except Empty:
+        except queue.Empty:
             return False
 
     def clear(self) -> None:
