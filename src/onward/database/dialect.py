@@ -49,6 +49,8 @@ class Connection(Executor, Protocol):
 
     #: Whether a write may have been committed, should the connection fail now.
     committing: bool
+    #: Whether a pooler may swap the session between transactions.
+    pooled: bool
 
     def begin(self, mode: Mode, effort: Effort) -> None: ...
     def commit(self) -> None: ...

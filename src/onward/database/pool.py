@@ -111,7 +111,7 @@ class Pool:
     def _connect(self) -> Connection:
         connection = self._dialect.connect()
         self._open.add(connection)
-        self._is_behind_pooler |= getattr(connection, "pooled", False)
+        self._is_behind_pooler |= connection.pooled
         self.has_connected = True
         return connection
 

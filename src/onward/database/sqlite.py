@@ -124,7 +124,7 @@ def _is_busy(error: sqlite3.Error) -> bool:
 
 class SqliteConnection:
     style: Style = "named"
-    committing = False
+    committing = pooled = False
 
     def __init__(self, path: str, turn: threading.Lock, folder: Folder) -> None:
         self._turn = self._shared_turn = turn
