@@ -11,6 +11,7 @@ from onward.database.dialect import Connection, Dialect, LifeLock
 from onward.errors import DatabaseUnavailable
 
 MAX_CONNECTIONS = 10
+KEPT_FROM_LOOPS = 2
 #: How long a fork waits for the transactions of other threads, where it must.
 FORK_WAIT = 10.0
 
@@ -59,10 +60,10 @@ class Pool:
     def take_spare(self) -> Connection | None:
         """For an event loop: a connection that needs no waiting, if there is one.
 
-        Half of the pool is kept back, or a loop that made a blocking call would wait for itself.
+        Some are kept back, or a loop that made a blocking call would wait for itself.
         Behind a pooler there is none: a busy loop would hold locks until it got round to COMMIT.
         """
-        if self._is_behind_pooler or self._room.qsize() <= MAX_CONNECTIONS // 2:
+        if self._is_behind_pooler or self._room.qsize() <= KEPT_FROM_LOOPS:
             return None
         try:
             self._room.get_nowait()
