@@ -43,6 +43,7 @@ class Load:
     def __init__(self, stack: ExitStack, database: Database) -> None:
         self.database = database
         self.app = make_app(database.url)
+        stack.callback(self.app.close)
         self.app.migrate()
         command = [sys.executable, "-m", "onward", "worker", "bench.features.soak:app"]
         environment = os.environ | {"ONWARD_URL": database.url}
