@@ -160,3 +160,22 @@ def test_silent_connection_is_noticed(run, app, record, proxy, monkeypatch):
 
     with pytest.raises(onward.OutcomeUnknown, match="no reply"):
         run(record.aenqueue("unheard"))
+
+
+def test_loops_that_close_on_an_enqueue_leak_no_connection(run, app, record, postgres_url):
+    async def begin():
+        asyncio.ensure_future(record.aenqueue("abandoned"))  # noqa: RUF006
+        await asyncio.sleep(0)
+
+    connections = """
+        SELECT 1 FROM pg_stat_activity
+        WHERE datname = current_database() AND application_name = 'onward'
+    """
+    for _ in range(4):
+        record.enqueue("leaves a connection idle")
+        with connect(postgres_url) as rival, closing(asyncio.new_event_loop()) as loop:
+            rival.execute("LOCK TABLE onward_jobs")
+            loop.run_until_complete(begin())
+    run(record.aenqueue("next"))
+
+    wait_until(lambda: len(sql(postgres_url, connections)) == 1)

@@ -58,8 +58,11 @@ class Database:
         # Going to a thread and back takes half as long again as the statement itself. No listener
         # may run on the loop, and SQLite cannot be awaited.
         awaitable = not (self.dialect.has_one_writer or self._events.heard) and bridge.is_active()
-        if awaitable and _is_small(mode, effort) and (spare := self._pool.take_spare()):
-            return self._commit(operation, mode, effort, work, spare)[0]
+        if awaitable and _is_small(mode, effort):
+            from asyncio import get_running_loop
+
+            if spare := self._pool.take_spare(get_running_loop().is_closed):
+                return self._commit(operation, mode, effort, work, spare)[0]
         result: T = bridge.off_loop(self._transact, operation, work, mode, effort)
         return result
 
