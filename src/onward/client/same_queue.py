@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from onward.database.callers import IDENTITY
 from onward.database.database import Database
+from onward.database.identity import IDENTITY
 from onward.errors import InvalidArgument
 
 if TYPE_CHECKING:

@@ -13,15 +13,13 @@ from onward.database import adapters, after_commit, bridge, migrations
 from onward.database.adapters import Adapter
 from onward.database.database import Database
 from onward.database.dialect import Mode
+from onward.database.identity import IDENTITY
 from onward.database.sql import Parameters, Row, Sql
 from onward.database.transaction import Transaction
 from onward.errors import InvalidConnection
 
 T = TypeVar("T")
 
-IDENTITY = Sql("""
-    SELECT CAST(current_database() AS text), date_part('epoch', pg_postmaster_start_time())
-""")
 # A write that changes nothing, and works before any table exists.
 TAKE_WRITE_LOCK = "PRAGMA main.incremental_vacuum(1)"
 READ_THEN_WROTE = (
@@ -115,10 +113,10 @@ class Guest:
         if notes.get("onward") is self:
             return
         [theirs] = tx.execute(IDENTITY)
-        if not _same_server(theirs, self._identity):
+        if theirs != self._identity:
             # Ours may date from before a restart.
             [self._identity] = self._database.read("connect", lambda own: own.execute(IDENTITY))
-            if not _same_server(theirs, self._identity):
+            if theirs != self._identity:
                 raise self._elsewhere(f"another database or server (database {theirs[0]!r})")
         notes["onward"] = self
 
@@ -161,11 +159,6 @@ class Guest:
             f"{self._database.dialect.location.shown}; use after_commit= for a queue that lives "
             "in another database"
         )
-
-
-def _same_server(theirs: tuple[Any, ...], ours: tuple[Any, ...] | None) -> bool:
-    # Sessions differ in how many digits of a float they send.
-    return ours is not None and theirs[0] == ours[0] and abs(theirs[1] - ours[1]) < 1e-4
 
 
 class _Turns:

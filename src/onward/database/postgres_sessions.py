@@ -5,17 +5,12 @@ from contextlib import closing
 
 import psycopg
 
+from onward.database.identity import IDENTITY
 from onward.database.postgres_connection import PostgresConnection
 from onward.database.sql import Row
 from onward.database.url import Location
 
 log = logging.getLogger("onward.database")
-
-# As text, which does not depend on a session's settings.
-IDENTIFY = """
-    SELECT current_database() || ' ' ||
-           CAST(extract(epoch FROM pg_postmaster_start_time()) AS numeric)
-"""
 
 
 class Sessions:
@@ -56,11 +51,12 @@ class Sessions:
         return None
 
     def _reaches_ours(self, connection: PostgresConnection) -> bool:
-        theirs = connection.execute(IDENTIFY)
+        identify = IDENTITY.text_for("postgres")
+        theirs = connection.execute(identify)
         if theirs != self._identity:
             # Ours may date from before a restart.
             with closing(PostgresConnection(self._location.target)) as own:
-                self._identity = own.execute(IDENTIFY)
+                self._identity = own.execute(identify)
         return theirs == self._identity
 
 
