@@ -6,11 +6,10 @@ from collections.abc import Callable, Collection, Iterable
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-import msgspec
-
 from onward.database.effort import Effort
 from onward.database.sql import Compiled, Row, Sql, Style, compile_text
 from onward.database.url import Location
+from onward.tasks.call import as_text
 
 if TYPE_CHECKING:
     from onward.database.transaction import Transaction
@@ -78,10 +77,6 @@ class LifeLock(Protocol):
     def disown(self) -> None: ...
 
 
-def json_text(value: object) -> str:
-    return msgspec.json.encode(value).decode()
-
-
 class Dialect(ABC):
     name: str
     #: Whether a free life lock proves death, or its owner may just be reconnecting.
@@ -115,7 +110,7 @@ class Dialect(ABC):
             return text
 
         def table(match: re.Match[str]) -> str:
-            converters[match[1]] = json_text
+            converters[match[1]] = as_text
             columns = [column.strip().partition(" ")[::2] for column in match[2].split(",")]
             return self.rows(f":{match[1]}", columns)
 

@@ -7,13 +7,14 @@ from typing import Any
 
 import psycopg
 
-from onward.database.dialect import Audience, Dialect, Fault, LifeLock, Receiver, Signal, json_text
+from onward.database.dialect import Audience, Dialect, Fault, LifeLock, Receiver, Signal
 from onward.database.postgres_connection import PostgresConnection
 from onward.database.postgres_sessions import Listener, SessionLock, Sessions
 from onward.database.postgres_wire import may_be_outdated
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
 from onward.database.url import Location
+from onward.tasks.call import as_text
 
 # Serialization failure, deadlock, lock timeout, and a statement that was cancelled.
 _BUSY_STATES = ("40001", "40P01", "55P03", "57014")
@@ -75,7 +76,7 @@ class Postgres(Dialect):
         text = f"CAST({parameter} AS text)"
         if kind == "ids":
             return f"= ANY (CAST((SELECT CAST({text} AS bigint[])) AS bigint[]))", _id_array
-        return f"= ANY (ARRAY(SELECT json_array_elements_text(CAST({text} AS json))))", json_text
+        return f"= ANY (ARRAY(SELECT json_array_elements_text(CAST({text} AS json))))", as_text
 
     def rows(self, parameter: str, columns: list[tuple[str, str]]) -> str:
         text = f"CAST({parameter} AS text)"
@@ -146,4 +147,4 @@ class Postgres(Dialect):
 
 
 def _id_array(ids: object) -> str:
-    return f"{{{json_text(ids)[1:-1]}}}"
+    return f"{{{as_text(ids)[1:-1]}}}"

@@ -16,7 +16,6 @@ from onward.database.dialect import (
     Mode,
     Receiver,
     Signal,
-    json_text,
 )
 from onward.database.effort import CALLER, Abandoned, Effort
 from onward.database.sql import Row, Style
@@ -24,6 +23,7 @@ from onward.database.sqlite_folder import Folder
 from onward.database.transaction import Transaction
 from onward.database.url import Location
 from onward.errors import ConfigurationError
+from onward.tasks.call import as_text
 
 OLDEST_VERSION = (3, 35)
 # SQLite's own waits grow to 100 ms and cannot be interrupted, so it is asked often and briefly.
@@ -62,7 +62,7 @@ class Sqlite(Dialect):
         }
 
     def membership(self, kind: str, parameter: str) -> tuple[str, Callable[[Any], str]]:
-        return f"IN (SELECT value FROM json_each({parameter}))", json_text
+        return f"IN (SELECT value FROM json_each({parameter}))", as_text
 
     def rows(self, parameter: str, columns: list[tuple[str, str]]) -> str:
         values = ", ".join(

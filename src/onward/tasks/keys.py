@@ -5,14 +5,11 @@ from collections.abc import Collection, Iterator
 from string import Formatter
 from typing import Any
 
-import msgspec
-
 from onward.errors import ConfigurationError, InvalidArgument
 from onward.tasks import spelling
 
 MAX_KEY_LENGTH = 160
 _STEADY_TYPES = frozenset({int, str})
-_encode_sorted = msgspec.json.Encoder(order="sorted").encode
 _FIELD = re.compile(r"\w+(\.\w+|\[[^\]]+\])*")
 
 
@@ -66,7 +63,7 @@ class _Steady(Formatter):
 
 def of_arguments(task: str, arguments: dict[str, Any]) -> str:
     if _STEADY_TYPES.issuperset(map(type, arguments.values())):
-        return storable(task + _encode_sorted(arguments).decode())
+        return storable(task + spelling.encode_sorted(arguments).decode())
     try:
         return storable(task + spelling.as_json(arguments))
     except (ValueError, OverflowError) as error:

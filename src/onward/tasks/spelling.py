@@ -14,12 +14,12 @@ import msgspec
 _SCALARS = frozenset({int, str, float, bool, NoneType})
 _COLLECTIONS = (list, tuple, deque, Set, Mapping)
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
-_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
 def as_json(value: Any) -> str:
     """With dicts and sets sorted and instants in UTC, at any depth."""
-    return _encode_sorted(_plain(value)).decode()
+    return encode_sorted(_plain(value)).decode()
 
 
 def for_template(value: Any, conversion: str | None = None) -> Any:
@@ -45,7 +45,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, _COLLECTIONS):
         members = list(map(_plain, value))
         # By their text, since members need not be comparable.
-        return sorted(members, key=_encode_sorted) if isinstance(value, Set) else members
+        return sorted(members, key=encode_sorted) if isinstance(value, Set) else members
     if (fields := _fields(value)) is not None:
         # Two classes of a union may have the same fields.
         return {type(value).__name__: _plain(fields)}
@@ -57,7 +57,7 @@ def _plain(value: Any) -> Any:
 
 def _as_name(key: Any) -> str:
     plain = _plain(key)
-    return plain if isinstance(plain, str) else _encode_sorted(plain).decode()
+    return plain if isinstance(plain, str) else encode_sorted(plain).decode()
 
 
 def _fields(value: Any) -> dict[str, Any] | None:
