@@ -107,6 +107,7 @@ def transact(
                 reason,
             )
             if spare:
+                bridge.off_loop(time.sleep, wait)
                 again = pool, dialect, owner, operation, work, mode, effort, None, attempt
                 return bridge.off_loop(transact, *again)
             if not effort.called_off.wait(wait):
