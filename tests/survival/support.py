@@ -21,6 +21,9 @@ def quick(number: int = 0) -> int:
     return number
 """
 
+#: What a proxy knows each statement by.
+ENQUEUE, CLAIM, FINISH = b"RETURNING id, created_at", b"SET state = 'running'", b"onward_history ("
+
 
 def starts(project, name):
     """The ids of the processes in which the job of this name has started."""

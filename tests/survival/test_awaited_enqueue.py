@@ -9,20 +9,14 @@ import uvloop
 
 import onward
 from onward.database import postgres_wire
-from rig import PgBouncer, Proxy, find_pgbouncer, wait_until
+from rig import PgBouncer, find_pgbouncer, wait_until
 from tests.conftest import need
 from tests.support import connect, sql
+from tests.survival.support import ENQUEUE
 
-ENQUEUE = b"RETURNING id, created_at"
 WAITING = "SELECT 1 FROM pg_locks WHERE NOT granted AND relation = 'onward_jobs'::regclass"
 
 pytestmark = pytest.mark.parametrize("run", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
-
-
-@pytest.fixture
-def proxy(postgres_url):
-    with Proxy(postgres_url) as proxy:
-        yield proxy
 
 
 @pytest.fixture

@@ -5,16 +5,13 @@ from contextlib import closing
 import pytest
 
 import onward
-from rig import Proxy
 from tests.support import drain, sql
-from tests.survival.support import wait_for_heartbeats
-
-FINISH = b"onward_history ("
+from tests.survival.support import FINISH, wait_for_heartbeats
 
 
 @pytest.mark.parametrize("fault", ["drop_reply", "drop_commit_reply"])
-def test_events_of_an_end_come_once_whichever_reply_is_lost(postgres_url, fault, caplog):
-    with Proxy(postgres_url) as proxy, closing(onward.App(proxy.url)) as app:
+def test_events_of_an_end_come_once_whichever_reply_is_lost(proxy, fault, caplog):
+    with closing(onward.App(proxy.url)) as app:
         heard = []
         for name in "job_succeeded", "batch_finished":
             app.on(name)(lambda event: heard.append(event.name))

@@ -10,16 +10,9 @@ import pytest
 
 import onward
 from onward.database import postgres_wire, sqlite
-from rig import Proxy, wait_until
+from rig import wait_until
 from tests.support import connect, drain, sql
-
-ENQUEUE, CLAIM, FINISH = b"RETURNING id, created_at", b"SET state = 'running'", b"onward_history ("
-
-
-@pytest.fixture
-def proxy(postgres_url):
-    with Proxy(postgres_url) as proxy:
-        yield proxy
+from tests.survival.support import CLAIM, ENQUEUE, FINISH
 
 
 @pytest.fixture
