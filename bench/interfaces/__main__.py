@@ -18,7 +18,7 @@ import httpx
 from bench.databases import DATABASES, Database, Databases
 from bench.features import django, operating, operating_data
 from bench.interfaces import bare
-from bench.interfaces.operations import APP, OPERATIONS, Operation, Request, app
+from bench.interfaces.operations import APP, OPERATIONS, QUEUE, Operation, Request, app
 
 COLUMNS = ("Bare SQL", "Sync", "Async", "Django", "Dashboard", "Command")
 #: The jobs that are stored, and those in a bulk operation.
@@ -95,7 +95,7 @@ def measure(database: Database, stored: int, many: int, operations: list[Operati
                     if use and seconds is not None:
                         samples[operation.name, name].append(seconds)
             if "many" in operation.like:
-                app.jobs.delete_many(queue="bulk")
+                app.jobs.delete_many(queue=QUEUE)
     app.close()
     for name, seconds in django.seconds_a_call(database).items():
         samples[name, "Django"].append(seconds)

@@ -41,9 +41,9 @@ class Operation:
     prepare: Callable[[int], Request]
 
 
-def _enqueue(sender: Any, options: str | None = "") -> Request:
+def _enqueue(sender: Any, task: str | None) -> Request:
     n = next(_numbers)
-    command = None if options is None else f"enqueue {options} n={n}"
+    command = task and f"enqueue {task} n={n}"
     return Request(sender, "enqueue", (n,), command=command)
 
 
@@ -80,7 +80,7 @@ def _on_batch(verb: str, many: int) -> Request:
 
 def _look(owner: Any, method: str, *args: Any, command: str, page: str | None) -> Operation:
     name = f"{type(owner).__name__.lower()}.{method}"
-    like = "count all" if method in ("status", "health", "count") else "read 100"
+    like = "count all" if method in ("status", "health") else "read 100"
     return Operation(name, like, lambda _: Request(owner, method, args, {}, command, page))
 
 
