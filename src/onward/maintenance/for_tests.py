@@ -1,8 +1,6 @@
 """What a test harness needs of the tables."""
 
-import re
-
-from onward.database.schema import MIGRATIONS
+from onward.database import migrations
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
 from onward.maintenance.expiry import MAY_EXPIRE
@@ -25,7 +23,6 @@ def next_event(tx: Transaction, after: float) -> float | None:
 
 
 def empty_tables(tx: Transaction) -> None:
-    definitions = (sql.text for version in MIGRATIONS for sql in version)
-    for table in re.findall(r"CREATE TABLE (onward_\w+)", " ".join(definitions)):
+    for table in migrations.tables():
         if table not in ("onward_leader", "onward_shards"):
             tx.execute(Sql(f"DELETE FROM {table}"))

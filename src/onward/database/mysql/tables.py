@@ -10,7 +10,8 @@ from functools import cache
 
 from onward.database.migrations import CREATE_FORMAT
 from onward.database.mysql import indexes
-from onward.database.schema import VERSION_1, VERSION_2
+from onward.database.schema.format1 import VERSION_1
+from onward.database.schema.format2 import VERSION_2
 from onward.database.sql import Sql, split
 from onward.records import State
 
