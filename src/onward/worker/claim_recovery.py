@@ -25,6 +25,7 @@ class ClaimRecovery:
         self._retry_policy = retry_policy
         #: The worker's id and the time of each claim that failed, and may yet have committed.
         self._unconfirmed: dict[int, tuple[int, float]] = {}
+        #: Zero until they have been looked for once.
         self._check_at = 0.0
         self._audited_at = monotonic()
 

@@ -1,7 +1,5 @@
 """The claim loop: keeps the slots supplied, one queue and one statement at a time."""
 
-import gc
-import logging
 import math
 import random
 import threading
@@ -23,12 +21,11 @@ from onward.engine.limits.candidates import HEAD
 from onward.engine.store import wakeups
 from onward.errors import DatabaseUnavailable
 from onward.worker import descriptors, hook_deadline
-from onward.worker.claim_hooks import through_hooks
+from onward.worker.claim_hooks import Refused, postpone_refused, through_hooks
 from onward.worker.claim_recovery import ClaimRecovery
-from onward.worker.execution import describe
 from onward.worker.gatherer import Gatherer
 from onward.worker.loop import Loop
-from onward.worker.poller import Poller, ReadyQueue
+from onward.worker.poller import LOOK_AHEAD_GROWTH, Poller, ReadyQueue
 from onward.worker.prefetch import Prefetch
 from onward.worker.rate_starts import RateStarts
 from onward.worker.settings import Settings
@@ -36,29 +33,22 @@ from onward.worker.slots import START_WITHIN, Slots
 from onward.workflows.control import YIELD_TO_OTHERS
 from onward.workflows.run import Run
 
-log = logging.getLogger("onward.worker")
-
 LARGEST_CLAIM = 1_500
+#: A claim may be this many times as large as the last one of its queue. It grows faster after a
+#: plain claim that got all it asked for, since more jobs are then likely to be waiting.
+GROWTH, GROWTH_WHEN_FULL = 4, 16
 #: Claiming ahead stops here: a longer reply needs fresh memory, and is slower for each job.
 CLAIM_CHARACTERS = 2_000_000
 #: With this many ends waiting to be written, claiming waits for the completer.
 LONGEST_BACKLOG = 3_000
-#: The further claims for one bulk call, each of which may set aside jobs that wait for a key.
-LOOKS_PAST_WAITING_JOBS = 3
+#: Extra claims to fill one bulk call, since a claim may meet only jobs that wait for a key.
+EXTRA_BULK_CLAIMS = 5
+#: How many claimed jobs a worker may hold beyond its slots.
 MOST_HELD = 50_000
-REFUSED_WAIT = 5.0
-CHECK_DESCRIPTORS_EVERY = 0.25
-#: A worker that is idle and still out of descriptors after this long will stay so.
-DESCRIPTORS_WAIT = 3.0
+#: How often it looks again while it waits for its heartbeat, or for a rescue.
+RECHECK_EVERY = 0.1
 #: An idle worker looks for lost ends once a lease, and a busy one once in this many.
 LEASES_WHILE_BUSY = 10
-
-
-class _Refused(Exception):
-    """A hook raised over a claim of these jobs."""
-
-    def __init__(self, jobs: list[Claimed], error: Exception) -> None:
-        self.jobs, self.error = jobs, error
 
 
 class Claimer(Loop):
@@ -86,8 +76,7 @@ class Claimer(Loop):
         self._prefetch = prefetch
         self._worker_id = worker_id
         self._backlog = backlog
-        self._on_unfit = on_unfit
-        self._exhausted_since: float | None = None
+        self._shortage = descriptors.Shortage(settings.lease, self._give_back_all, on_unfit)
         self._poller = Poller(client, settings.queues, self.retry_policy)
         self._lease = settings.lease
         self._asked_at = 0.0
@@ -113,13 +102,14 @@ class Claimer(Loop):
             slots.give_back(lambda run: run.queue in paused or run.start_by <= now)
         if gatherer.groups:
             slots.refuse(gatherer.remove(lambda run: run.stop or run.queue in paused))
-        if self._lacks_descriptors():
-            return CHECK_DESCRIPTORS_EVERY
+        is_waking = bool(poller.ready) and not self._held
+        if self._shortage.check(is_waking=is_waking, is_idle=slots.free == slots.count):
+            return descriptors.CHECK_EVERY
         self._recovery.give_back_unconfirmed()
         report_in = self._starts.report()
         worker_id = self._worker_id()
         if worker_id is None:
-            return 0.1
+            return RECHECK_EVERY
         leases = LEASES_WHILE_BUSY if poller.ready else 1
         self._recovery.recover_lost_ends(worker_id, every=self._lease * leases)
         if gatherer.groups:
@@ -144,28 +134,6 @@ class Claimer(Loop):
         self.slots.give_back(lambda run: True)
         self.slots.refuse(self._gatherer.remove(lambda run: True))
 
-    def _lacks_descriptors(self) -> bool:
-        """While it does, it claims nothing, and leaves the jobs to workers that can run them."""
-        # An idle worker's first job does not wait for the check.
-        is_waking = self._poller.ready and not self._held and self._exhausted_since is None
-        if not descriptors.are_exhausted(
-            max_age=math.inf if is_waking else CHECK_DESCRIPTORS_EVERY
-        ):
-            self._exhausted_since = None
-            return False
-        now = monotonic()
-        if self._exhausted_since is None:
-            self._exhausted_since = now
-            log.error("the worker has run out of file descriptors, and claims no jobs meanwhile")
-            self._give_back_all()
-            # Files that jobs left open may be garbage already.
-            gc.collect()
-        # A running job may yet close what it has opened.
-        patience = DESCRIPTORS_WAIT if self.slots.free == self.slots.count else self._lease
-        if now - self._exhausted_since > patience:
-            self._on_unfit("it has run out of file descriptors, which a job may have leaked")
-        return True
-
     def _overdue_in(self) -> float:
         try:
             return self.slots.waiting[0].start_by - monotonic()
@@ -186,12 +154,12 @@ class Claimer(Loop):
     def _claim_from(self, queue: ReadyQueue, worker_id: int, free: int, limit: int) -> None:
         try:
             self._claim(queue, worker_id, free, min(limit, max(free, queue.limit, 1)))
-        except _Refused as refusal:
+        except Refused as refusal:
             # Each smaller claim takes the next jobs of the queue, so this finds the one at fault.
             bisect_failures(
                 refusal.jobs,
                 lambda part: self._claim(queue, worker_id, self.slots.free, len(part)),
-                self._postpone,
+                lambda _, error: postpone_refused(self._client, error, self.retry_policy),
             )
 
     def _claim(self, queue: ReadyQueue, worker_id: int, free: int, limit: int) -> None:
@@ -212,7 +180,8 @@ class Claimer(Loop):
         )
         taken = self._take_and_dispatch(queue, request)
         jobs = taken.jobs
-        queue.limit = len(jobs) * (16 if len(jobs) == limit and not queue.needs_admission else 4)
+        is_full = len(jobs) == limit and not queue.needs_admission
+        queue.limit = len(jobs) * (GROWTH_WHEN_FULL if is_full else GROWTH)
         if jobs:
             queue.limit = min(queue.limit, CLAIM_CHARACTERS // (len(jobs[-1].args or "") + 1))
         if queue.needs_admission:
@@ -227,8 +196,8 @@ class Claimer(Loop):
         # A plain claim is quicker, but stops at a job with keys or of another task.
         admits, look_ahead = queue.needs_admission or first.definition.has_keys, 0
         # An ordinary claim will find the job that a hook refuses.
-        with suppress(_Refused):
-            for _ in range(2 + count // LARGEST_CLAIM + LOOKS_PAST_WAITING_JOBS):
+        with suppress(Refused):
+            for _ in range(count // LARGEST_CLAIM + EXTRA_BULK_CLAIMS):
                 limit = min(count, LARGEST_CLAIM)
                 request = Request(worker_id, 0, queue.name, tasks, [], limit, limit, queue.position)
                 request.look_ahead, request.turns = look_ahead, queue.turns
@@ -239,7 +208,7 @@ class Claimer(Loop):
                 if not count or (admits and taken.saw_all):
                     return
                 admits = admits or len(taken.jobs) < limit
-                look_ahead = min(4 * taken.set_aside, LARGEST_CLAIM)
+                look_ahead = min(LOOK_AHEAD_GROWTH * taken.set_aside, LARGEST_CLAIM)
 
     def _take_and_dispatch(self, queue: ReadyQueue, request: Request) -> ClaimResult:
         try:
@@ -254,7 +223,7 @@ class Claimer(Loop):
     def _after_plain_claim(self, queue: ReadyQueue, request: Request, jobs: list[Claimed]) -> None:
         if jobs:
             queue.position = (-jobs[-1].priority, jobs[-1].id)
-        # It may have stopped at a job that needs a slot. The next claim with one will tell.
+        # A claim that fell short of its limit may have met a job that must not be prefetched.
         queue.needs_slot = request.free <= len(jobs) < request.limit
         if len(jobs) >= request.free:
             return
@@ -264,7 +233,7 @@ class Claimer(Loop):
         if needs_admission is None:
             self._poller.drop(queue)
         else:
-            # If the first job is plain and was not claimed, it is locked, and may hide the cause.
+            # A plain first job that was not claimed is locked. An admission can look past it.
             queue.needs_admission = needs_admission or (not jobs and request.position == HEAD)
 
     def _take(self, queue: ReadyQueue, request: Request) -> ClaimResult:
@@ -299,31 +268,16 @@ class Claimer(Loop):
                 database.run(operation, work, mode, self.retry_policy)
         except Exception as error:
             if hooked and taken.jobs and not isinstance(error, DatabaseUnavailable):
-                raise _Refused(taken.jobs, error) from error
+                raise Refused(taken.jobs, error) from error
             raise
         if within:
             self._poller.expect_permit(taken.next_release_in)
         return taken
 
-    def _postpone(self, _: Claimed, refusal: Exception) -> None:
-        if not isinstance(refusal, _Refused):
-            raise refusal
-        job_id, error = refusal.jobs[0].id, refusal.error
-        log.error("the claim of job %d was refused by a hook", job_id, exc_info=error)
-        message, details = describe(error, error)
-        postpone = partial(
-            claim.postpone,
-            job_id=job_id,
-            wait=REFUSED_WAIT,
-            message=f"its claim was refused by a hook: {message}",
-            traceback=details,
-        )
-        self._client.database.run("postpone a job", postpone, retry_policy=self.retry_policy)
-
     def _dispatch(self, jobs: list[Claimed], request: Request) -> list[Run]:
         client, number, queue = self._client, request.claim, request.queue
         tasks = client.tasks
-        # After a freeze during the claim, these jobs may long be someone else's.
+        # If the process was suspended during the claim, these jobs may have been rescued since.
         now = monotonic()
         start_by = now + START_WITHIN if now - self._asked_at < self._lease / 2 else 0
         runs = [
@@ -350,7 +304,7 @@ class Claimer(Loop):
     def _end_burst(self, wait: float) -> float:
         if self.expects_rescue():
             self._polled_all = False
-            return min(wait, 0.1)
+            return min(wait, RECHECK_EVERY)
         if not self._polled_all:
             self._polled_all = True
             self._poller.poll_all()

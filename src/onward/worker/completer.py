@@ -18,7 +18,7 @@ from onward.engine.lifecycle.outcomes import Cause, Outcome
 from onward.engine.store import live_jobs, wakeups
 from onward.errors import DatabaseError
 from onward.worker import hook_deadline
-from onward.worker.execution import describe
+from onward.worker.failures import describe
 from onward.worker.hook_deadline import HookTimeout
 from onward.worker.job_log import JobLog
 from onward.worker.loop import Loop
@@ -30,9 +30,9 @@ log = logging.getLogger("onward.worker")
 LARGEST_GROUP = 2_000
 GROUP_CHARACTERS = 32_000_000
 FIRST_RETRY, LONGEST_RETRY = 0.002, 0.5
-#: With the waits between them, about two seconds.
+#: A job fails once a hook has refused its end this often, which takes about two seconds.
 HOOK_TRIES = 12
-#: A hook that hangs holds up every other job's end, so it gets only two tries.
+#: A hook that hangs holds up every other job's end, so a timeout counts as half the tries.
 TRIES_A_TIMEOUT = HOOK_TRIES // 2
 
 
@@ -78,6 +78,7 @@ class Completer(Loop):
             self._retry_postponed()
         if not self.ended:
             self._asleep = True
+        # Asked again, since a run that was added just before the flag was set has woken nobody.
         if self.ended:
             return 0
         return min(self._retry_at - monotonic(), self._job_log.summarize())
@@ -138,7 +139,7 @@ class Completer(Loop):
                     tx.events[:0] = earlier.events
                     written |= ids
                     break
-            tx.dialect.transaction_id(tx)
+            tx.dialect.transaction_id(tx)  # Sets `tx.id`, by which a later try asks about this one.
             tries.append((tx, written))
             return written, locked
 

@@ -32,7 +32,7 @@ def store_outcome(result: Any = None, *, error: BaseException | None = None) -> 
     """
     # Imported here, since `from onward import *` must not load asyncio.
     from onward.worker.completer import write_outcomes
-    from onward.worker.execution import record_error
+    from onward.worker.failures import record_error
 
     job = current_job()
     run = job._run

@@ -29,8 +29,8 @@ class _Group:
     wait: float
     due_at: float = math.inf
     runs: list[Run] = field(default_factory=list)
-    #: How many of the runs it had when the queue was last searched for more.
-    searched_at: int = 0
+    #: How many runs it had when the queue was last searched for more.
+    searched_with: int = 0
 
 
 class Gatherer:
@@ -66,17 +66,19 @@ class Gatherer:
     def fill(self, claim_more: ClaimMore, start: Callable[[list[Run]], None]) -> float:
         """Claim for the calls that have room, and start the due. Returns when the next is due."""
         for key, group in list(self.groups.items()):
+            _, _, size, _ = key
             runs, is_due = group.runs, monotonic() >= group.due_at
-            if self.groups.get(key) is group and (is_due or len(runs) != group.searched_at):
-                claim_more(runs[0], key[2] - len(runs))
+            # Each claim may fill and close groups, this one included.
+            if self.groups.get(key) is group and (is_due or len(runs) != group.searched_with):
+                claim_more(runs[0], size - len(runs))
                 if self.groups.get(key) is group:
                     if not is_due:
-                        self._set_due(group, runs[group.searched_at :] or runs)
-                    group.searched_at = len(runs)
+                        self._set_due(group, runs[group.searched_with :] or runs)
+                    group.searched_with = len(runs)
                     if monotonic() >= group.due_at:
                         start([self._close(key)])
         # A group that a claim here has opened has no time yet, and is looked at next.
-        times = (it.due_at if it.searched_at else 0 for it in self.groups.values())
+        times = (it.due_at if it.searched_with else 0 for it in self.groups.values())
         return max(min(times, default=math.inf) - monotonic(), 0)
 
     def _set_due(self, group: _Group, new: list[Run]) -> None:
@@ -90,7 +92,7 @@ class Gatherer:
         group = self.groups.pop(key)
         call = BulkCall(group.runs).run
         limits = [run.start_by for run in group.runs]
-        # After a freeze, the claims may long be someone else's.
+        # If the process was suspended meanwhile, these jobs may have been rescued.
         is_fresh = min(limits) + group.wait + self._settings.lease / 2 > monotonic()
         call.start_by = monotonic() + START_WITHIN if is_fresh else 0
         return call
@@ -105,5 +107,5 @@ class Gatherer:
             if not kept:
                 del self.groups[key]
             elif len(kept) < len(group.runs):
-                group.runs, group.searched_at = kept, 0
+                group.runs, group.searched_with = kept, 0
         return leaving

@@ -25,7 +25,9 @@ from onward.workflows.run import Run, Stop
 log = logging.getLogger("onward.worker")
 
 BEATS_A_LEASE = 12
+#: Cancellations are looked for, and progress is written, at least this often.
 LONGEST_TICK = 1.0
+#: A pooler in between rules out a life lock. It is tried again after this long.
 POOLER_RECHECK = 300.0
 
 
@@ -52,6 +54,7 @@ class Heartbeat(Loop):
         self._lock: LifeLock | None = None
         self._lock_again_at = 0.0
         self._beaten_at = 0.0
+        #: What the last heartbeat said: whether it has its lock, and whether it is stopping.
         self._written = (False, False)
         self._confirmed = False
 

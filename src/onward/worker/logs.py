@@ -75,12 +75,12 @@ class _Fallback(logging.StreamHandler[Any]):
     def filter(self, record: logging.LogRecord) -> bool:
         logger: logging.Logger | None = logging.getLogger(record.name)
         while logger:
-            if any(self._stands_in(logger, handler, record) for handler in logger.handlers):
+            if any(self._is_app_log(logger, handler, record) for handler in logger.handlers):
                 return False
             logger = logger.parent if logger.propagate else None
         return bool(super().filter(record))
 
-    def _stands_in(
+    def _is_app_log(
         self, logger: logging.Logger, handler: logging.Handler, record: logging.LogRecord
     ) -> bool:
         if isinstance(handler, _Fallback | logging.NullHandler):

@@ -14,6 +14,7 @@ from onward.errors import DatabaseError, DatabaseUnavailable
 log = logging.getLogger("onward.worker")
 
 PAUSE_AFTER_ERROR = 1.0
+LONGEST_SLEEP = 60.0
 _WORKER = RetryPolicy(give_up_after=math.inf, silence=15.0, repeatable=True, background=True)
 
 
@@ -53,7 +54,7 @@ class Loop(ABC):
             if self.stopped.is_set():
                 return self.on_exit()
             if (wait := self.try_once()) > 0:
-                self._wakeup.wait(min(wait, 60))
+                self._wakeup.wait(min(wait, LONGEST_SLEEP))
 
     def try_once(self) -> float:
         try:

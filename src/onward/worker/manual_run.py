@@ -7,7 +7,8 @@ from typing import Any
 
 from onward.engine.lifecycle.outcomes import Cause
 from onward.errors import Interrupted, JobFailed
-from onward.worker.execution import NotRetryable, execute, execute_async
+from onward.worker.execution import execute, execute_async
+from onward.worker.failures import NotRetryable
 from onward.workflows.control import Control
 from onward.workflows.run import Run, Stop
 from onward.workflows.running_job import RunningJob

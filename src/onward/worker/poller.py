@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from onward.client.client import Client
-from onward.clock import monotonic
+from onward.clock import DATABASE_CLOCK_STEP, monotonic
 from onward.database.retry_policy import RetryPolicy
 from onward.engine.claiming import admission, due
 from onward.engine.claiming.admission import LOCKED_KEY_WAIT
@@ -18,14 +18,18 @@ from onward.engine.limits.candidates import HEAD, Position
 from onward.engine.limits.fairness import Turns
 from onward.engine.store import wakeups
 
-# Finds jobs that were committed late, behind the position, without any signal.
+#: A claim starts at the head this often, for jobs committed behind its position with no signal.
 BACK_TO_HEAD_EVERY = 0.75
 SHORTEST_PROMOTION_GAP = 0.005
 #: For this long after one look at the releases, the next need only read the recent ones.
 RECENT = 0.1
+#: A release that is overdue may be another worker's to apply, so it is left for this long.
 OVERDUE_WAIT = 0.002
+#: How long a job that lacks a permit stays at the head before it is moved to a wait queue.
 LONGEST_BLOCKED = 0.04
-#: How far an admission looks ahead: for jobs to set aside, and past jobs that are locked.
+#: An admission looks ahead by this many times the jobs that the last one could not start.
+LOOK_AHEAD_GROWTH = 4
+#: The furthest that it looks ahead: for jobs to set aside, and past jobs that are locked.
 MOST_SET_ASIDE, MOST_LOCKED = 1_500, 16_000
 
 
@@ -65,7 +69,7 @@ class Poller:
         self.promote_at = 0.0
         self.poll_at = 0.0
         self.permit_at = math.inf
-        #: Those that needed admissions when they ran empty, the latest last.
+        #: The queues that needed admissions when they ran empty, the latest last.
         self._idle: dict[str, ReadyQueue] = {}
         self._released_at = self._all_releases_at = -math.inf
 
@@ -123,7 +127,8 @@ class Poller:
         if monotonic() < self._release_at():
             return
         if has_free_slot and self._idle:
-            # The jobs that wait are likely its own, and a claim takes them without waking them.
+            # The waiting jobs are likely in the queue that ran empty last. Claiming from it
+            # starts them in one transaction, where waking them first would take two.
             name, queue = self._idle.popitem()
             self.ready[name], queue.only_woken = queue, not queue.blocked_id
         else:
@@ -154,22 +159,21 @@ class Poller:
 
     def expect_permit(self, wait: float | None) -> None:
         """Note when the database says that the next release is due. Later ones are signalled."""
-        # SQLite's clock counts whole milliseconds. One that is overdue may be another worker's.
-        wait = math.inf if wait is None else wait + 0.001 if wait > 0 else OVERDUE_WAIT
-        self.permit_at = monotonic() + wait
+        if wait is None:
+            self.permit_at = math.inf
+        else:
+            self.permit_at = monotonic() + (
+                wait + DATABASE_CLOCK_STEP if wait > 0 else OVERDUE_WAIT
+            )
 
     def _poll(self, wait_if_overdue: float) -> None:
         database = self._client.database
         outlook = database.read("look for jobs", due.outlook, self._retry_policy)
         now = monotonic()
         self.expect(outlook.ready_queues, -math.inf)
-        job_in = outlook.next_job_in
-        # SQLite's clock counts whole milliseconds, so one more is waited.
-        self.promote_at = (
-            math.inf
-            if job_in is None
-            else now + (job_in + 0.001 if job_in >= -0.002 else wait_if_overdue)
-        )
+        job_in = math.inf if outlook.next_job_in is None else outlook.next_job_in
+        is_overdue = job_in < -2 * DATABASE_CLOCK_STEP
+        self.promote_at = now + (wait_if_overdue if is_overdue else job_in + DATABASE_CLOCK_STEP)
         self.expect_permit(outlook.next_permit_in)
         if outlook.next_permit_in is not None and outlook.next_permit_in <= 0:
             self.permit_at = now
@@ -188,23 +192,24 @@ class Poller:
         return queue
 
     def after_admission(self, queue: ReadyQueue, result: ClaimResult) -> None:
-        had_all = queue.position == HEAD
+        began_at_head = queue.position == HEAD
         queue.position = result.position or queue.position
         queue.needs_slot = result.needs_slot
-        queue.limit *= not result.needs_slot
+        if result.needs_slot:
+            queue.limit = 0
         if not queue.only_woken:
             queue.needs_admission, queue.met_keys = not result.is_plain, result.met_keys
         has_other_cause = result.met_keys or result.met_woken or result.locked
         queue.past_unknown = None if has_other_cause else result.position or queue.past_unknown
         has_moved = result.jobs or result.set_aside
         looked_ahead, most = queue.look_ahead, MOST_SET_ASIDE if has_moved else MOST_LOCKED
-        queue.look_ahead = min(4 * (result.set_aside + result.locked), most)
+        queue.look_ahead = min(LOOK_AHEAD_GROWTH * (result.set_aside + result.locked), most)
         self.expect(result.woken, -math.inf)
         if result.blocked:
             self._after_blocked(queue, result)
             return
         queue.blocked_id = 0
-        if result.saw_all and not had_all:
+        if result.saw_all and not began_at_head:
             queue.position = HEAD
         elif result.saw_all or not (
             has_moved or result.needs_slot or result.woken or queue.look_ahead > looked_ahead
@@ -214,12 +219,12 @@ class Poller:
             self.drop(queue, look_again_in=math.inf if is_empty else wait)
 
     def _after_blocked(self, queue: ReadyQueue, result: ClaimResult) -> None:
-        """The next admission sets them aside if they hide other jobs, or stay for long."""
+        """Have jobs that lack a permit set aside next time, if they hide others or stay long."""
         blocked, now = result.blocked, monotonic()
         if blocked[0].id != queue.blocked_id:
             queue.blocked_id, queue.blocked_until = blocked[0].id, now + LONGEST_BLOCKED
         if now >= queue.blocked_until or len(blocked) > 2 * len({job.limits for job in blocked}):
-            queue.look_ahead = min(4 * len(blocked), MOST_SET_ASIDE)
+            queue.look_ahead = min(LOOK_AHEAD_GROWTH * len(blocked), MOST_SET_ASIDE)
         elif not result.jobs:
             self.drop(queue, look_again_in=queue.blocked_until - now)
 

@@ -11,7 +11,9 @@ HORIZON = 0.05
 MOST_AHEAD = 3_000
 # A rare long run among many short ones holds one slot, and says little about the rest.
 _LONGEST_COUNTED = 5 * HORIZON
+# A task's average so far weighs as much as this many new runs.
 _MEMORY = 20
+# It claims ahead at most this many times the jobs that have just ended.
 _FASTEST_GROWTH = 8
 
 
@@ -19,6 +21,7 @@ class Prefetch:
     def __init__(self) -> None:
         self.short_tasks: list[str] = []
         self._durations: dict[str, float] = {}
+        #: About how many jobs ended within the last horizon.
         self._recent = 0.0
         #: Jobs a second, from the first start to the last end of the latest runs.
         self._pace = 0.0

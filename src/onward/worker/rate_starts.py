@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from onward.client.client import Client
-from onward.clock import monotonic
+from onward.clock import DATABASE_CLOCK_STEP, monotonic
 from onward.database.retry_policy import RetryPolicy
 from onward.database.transaction import Transaction
 from onward.engine.limits import rates
@@ -13,8 +13,6 @@ from onward.workflows.run import Run
 
 #: A task that has begun, and not ended, is taken to reach its first line within this long.
 LONGEST_MARGIN = 0.025
-# SQLite's clock counts whole milliseconds.
-CLOCK_STEP = 0.001
 LOOK_EVERY = 0.005
 
 
@@ -22,7 +20,7 @@ LOOK_EVERY = 0.005
 class _Pending:
     window: Window
     runs: list[Run]
-    #: When its places must be kept for longer, should a run still not have started.
+    #: When its permits must be held for longer, if a run has still not started.
     renew_at: float
 
     def last_start(self) -> float:
@@ -68,7 +66,7 @@ class RateStarts:
                 pending.renew_at = now + START_ALLOWANCE / 4
 
         def work(tx: Transaction) -> None:
-            moment = monotonic() - CLOCK_STEP
+            moment = monotonic() - DATABASE_CLOCK_STEP
             rates.record_starts(tx, [(window, at - moment) for window, at in starts])
 
         if starts:

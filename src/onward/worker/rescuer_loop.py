@@ -1,4 +1,4 @@
-"""Every worker watches the others, and counts only time in which it could write itself."""
+"""Looks for dead workers. Silence counts against one only while this worker could write."""
 
 import logging
 from dataclasses import replace

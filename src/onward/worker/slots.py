@@ -14,7 +14,8 @@ from contextvars import Context
 from onward.clock import monotonic
 from onward.engine.lifecycle.outcomes import Cause, Outcome
 from onward.worker.event_loop import EventLoop
-from onward.worker.execution import execute, execute_async, postpone, record_fault
+from onward.worker.execution import execute, execute_async
+from onward.worker.failures import postpone, record_fault
 from onward.worker.isolation.pool import RunnerPool
 from onward.workflows.run import Run, Stop
 
@@ -77,7 +78,7 @@ class Slots:
         self.add(kept)
 
     def refuse(self, runs: list[Run]) -> None:
-        """Give back runs that were never added."""
+        """Give back runs that have no slot."""
         for run in runs:
             run.outcome = _GIVEN_BACK
             self._finish(run)
@@ -102,7 +103,7 @@ class Slots:
             if len(waiting) == self.low_water:
                 self._on_space()
             now = monotonic()
-            # After a freeze, too, nothing starts on a claim that may have been taken away.
+            # `start_by` also keeps a process that was suspended from starting rescued jobs.
             if (
                 now < run.start_by
                 and not run.stop
@@ -112,8 +113,7 @@ class Slots:
             ):
                 run.started = now
                 return run
-            run.outcome = _GIVEN_BACK
-            self._finish(run)
+            self.refuse([run])
 
     def _start(self, runs: list[Run]) -> None:
         """Each of these has a slot. If one cannot be started, its slot goes to the next."""

@@ -18,6 +18,7 @@ from onward.database import bridge
 from onward.database.retry_policy import REPEATABLE
 from onward.errors import ConfigurationError, InvalidState
 from onward.events import WorkerEvent
+from onward.formatting import listed
 from onward.maintenance.duties import Policy
 from onward.worker.consumer import TIME_TO_UNWIND, TIME_TO_WRITE, Consumer
 from onward.worker.event_loop import EventLoop
@@ -58,6 +59,7 @@ class Worker:
         self._hurried = threading.Event()
         self._lifecycle_lock = threading.RLock()
         self._has_begun = False
+        #: Once it has been stopped: whether all its jobs' code had ended in time.
         self._clean: bool | None = None
         self._lifespans = Lifespans(lambda function: self._loop.call(function), self._give_up)
         self._recycler: Recycler | None = None
@@ -161,8 +163,7 @@ class Worker:
             settings.concurrency,
             self._shown,
             ", ".join(settings.queues or ["all"]),
-            ", ".join(tasks[:20]) + (f" and {len(tasks) - 20} more" if tasks[20:] else "")
-            or "none",
+            listed(tasks, most=20) or "none",
         )
 
     def _stop_claiming(self) -> None:
@@ -171,7 +172,7 @@ class Worker:
             consumer.stop_claiming()
 
     def _on_unfit(self, why: str) -> None:
-        """Inside an application it stays, since nothing would replace it, and may yet recover."""
+        """A worker inside an application goes on: nothing would replace it, and it may recover."""
         if (self._supervised or self.settings.burst) and not self._unfit:
             self._give_up(why)
 

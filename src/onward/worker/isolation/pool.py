@@ -18,7 +18,7 @@ from onward.client.client import Client
 from onward.clock import monotonic
 from onward.engine.lifecycle.outcomes import Cause, Outcome
 from onward.events import Events
-from onward.worker.execution import postpone, stopped
+from onward.worker.failures import postpone, stopped
 from onward.worker.isolation.bootstrap import Bootstrap
 from onward.worker.isolation.protocol import (
     POLL_EVERY,
@@ -56,7 +56,7 @@ class RunnerPool(Loop):
         super().__init__(context)
         self._client = client
         self._settings = settings
-        #: With the time since when, the longest idle first.
+        #: Each idle process and when it became idle, the earliest first.
         self._idle: dict[_Runner, float] = {}
         # Importing again would repeat whatever an unguarded script does, such as enqueueing.
         self._unavailable: dict[str, Unavailable] = {}
@@ -110,11 +110,11 @@ class RunnerPool(Loop):
         return reply
 
     def _bootstrap_for(self, runner: "_Runner", run: Run) -> Bootstrap | None:
-        """Making one takes longer than a short job, so it is sent only when there is news."""
+        """Making one takes longer than a short job, so it is sent only if it has changed."""
         registered, key = everything_registered(self._client), (run.job.task, run.client.shard)
-        if runner.told.get(key) == registered:
+        if runner.bootstrapped.get(key) == registered:
             return None
-        runner.told[key] = registered
+        runner.bootstrapped[key] = registered
         return Bootstrap.of(self._client, run.client, run.definition, self._folder)
 
     def _is_spent(self, runner: "_Runner", run: Run, reply: Ended) -> bool:
@@ -201,7 +201,7 @@ class _Runner:
         self.killed = self.started = False
         self.jobs: Counter[str] = Counter()
         #: By task and shard, what the app had registered when the process last got a bootstrap.
-        self.told: dict[tuple[str, str | None], list[object]] = {}
+        self.bootstrapped: dict[tuple[str, str | None], list[object]] = {}
         self.memory = self.usual_memory = 0
         self._lock = threading.Lock()
         self._run: Run | None = None

@@ -21,7 +21,8 @@ from onward.clock import monotonic
 from onward.engine.lifecycle.outcomes import Cause, Outcome
 from onward.errors import ConfigurationError
 from onward.events import Event
-from onward.worker.execution import describe, execute, execute_async
+from onward.worker.execution import execute, execute_async
+from onward.worker.failures import describe
 from onward.worker.isolation.process_state import ProcessState
 from onward.worker.isolation.protocol import (
     POLL_EVERY,

@@ -113,7 +113,7 @@ def _run_supervised(
 def _work(worker: Worker, channel: socket.socket, before_overlap: Callable[[], object]) -> bool:
     """Returns once it is to stop. True if that is for `max_jobs` or `max_memory`."""
     recycler, slots = worker._recycler, worker._slots
-    # Otherwise a stop ends the wait at once, and each look only costs an idle worker CPU.
+    # A stop ends the wait at once. Only recycling and bursts need to be polled for often.
     every = 0.1 if recycler or worker.settings.burst else 0.5
     worker._wait_until(lambda: recycler is not None and recycler.due_since < math.inf, every)
     if recycler is None or recycler.due_since == math.inf:
@@ -144,8 +144,8 @@ def _on_signals(stop: Callable[[], None]) -> dict[int, "signal._HANDLER"]:
     """Returns the handlers that it replaces."""
 
     def handle() -> None:
-        # Not here, where the interrupted code may hold a lock that stopping needs. Nor may a
-        # handler wait under gevent, as `Thread.start` does.
+        # On another thread, since the interrupted code may hold a lock that stopping needs. Not
+        # with `Thread.start`, which waits, and under gevent a handler must not.
         with suppress(RuntimeError):
             _thread.start_new_thread(stop, ())
 
