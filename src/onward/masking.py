@@ -41,6 +41,7 @@ class Texts:
 
     @cached_property
     def spellings(self) -> set[str]:
+        """Each value as it is, and as `repr`, JSON and URLs write it."""
         return {spelling for value in self.values for spelling in _spellings(value) if spelling}
 
     @cached_property

@@ -12,7 +12,7 @@ from types import MethodType
 from typing import Any
 
 _SCRIPTS = ("__main__", "__mp_main__")
-_VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 if sys.version_info >= (3, 14):
     from annotationlib import Format
@@ -72,13 +72,13 @@ def callers_signature(function: Any) -> inspect.Signature:
     if not inspect.isfunction(wrapper) or isinstance(function, staticmethod):
         return inner
     own = signature(function, follow_wrapped=False)
-    if not any(it.kind in _VARIADIC for it in own.parameters.values()):
+    if not any(it.kind in VARIADIC for it in own.parameters.values()):
         return own
 
     places, keywords = _supplied_by(wrapper, function)
     parameters = [
         it.replace(kind=it.KEYWORD_ONLY, default=None)
-        if it.name in keywords and it.default is it.empty and it.kind not in _VARIADIC
+        if it.name in keywords and it.default is it.empty and it.kind not in VARIADIC
         else it
         for place, it in enumerate(inner.parameters.values())
         if place not in places or it.kind >= it.VAR_POSITIONAL

@@ -6,15 +6,13 @@ from collections.abc import Mapping, Set
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from enum import Enum
-from types import NoneType
 from typing import Any
 
 import msgspec
 
 from onward.tasks.codec.secret import content
-from onward.tasks.codec.values import base_value, fields_of, is_secret
+from onward.tasks.codec.values import FLAT, base_value, fields_of, is_secret
 
-_SCALARS = frozenset({int, str, float, bool, NoneType})
 _COLLECTIONS = (list, tuple, deque, Set, Mapping)
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
 encode_sorted = msgspec.json.Encoder(order="sorted").encode
@@ -34,7 +32,7 @@ def as_json(value: Any) -> str:
 
 def for_template(value: Any, conversion: str | None = None) -> Any:
     """What `str.format` is given in the value's place."""
-    if type(value) in _SCALARS:
+    if type(value) in FLAT:
         return value
     if is_secret(value):
         return _digest(value)
@@ -48,7 +46,7 @@ def for_template(value: Any, conversion: str | None = None) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    if type(value) in _SCALARS:
+    if type(value) in FLAT:
         return value
     if isinstance(value, Enum):
         return _plain(value.value)

@@ -73,13 +73,12 @@ class Definition:
         implied = self.timeout is not None and not self.is_async
         self.isolated = implied if isolated is None else bool(isolated)
 
-        self.unique = self.unique_key_maker(options.get("unique"))
         self.debounce: KeyMaker | None = None
         self.delay = 0.0
         for debounce in self._policies(options.get("debounce"), Debounce, "debounce"):
             self.debounce = self._scoped_key_maker(debounce, "the debounce key")
             self.delay = checks.seconds(debounce.wait, "Debounce(wait)")
-        self._refuse_unique_with_debounce(self.unique)
+        self.unique = self.unique_key_maker(options.get("unique"))
         self.limits = self.limit_makers(options.get("limit"))
         self._rates: list[LimitMaker] = []
         for rate in self._policies(options.get("rate"), Rate, "rate"):
@@ -135,9 +134,12 @@ class Definition:
             return None
         if not isinstance(unique, Unique):
             unique = Unique(None if unique is True else unique)
-        maker = self._scoped_key_maker(unique, "the unique key")
-        self._refuse_unique_with_debounce(maker)
-        return maker
+        if self.debounce:
+            raise ConfigurationError(
+                f"{self.name} cannot be both unique and debounced: "
+                "one drops the newer call and the other the older"
+            )
+        return self._scoped_key_maker(unique, "the unique key")
 
     def keys(
         self, given: dict[str, Any], unique: KeyMaker | None, limit_makers: list[LimitMaker]
@@ -166,13 +168,6 @@ class Definition:
             "weight": self._weigh(arguments) if self._fair else None,
             "ordered_key": ordered_key,
         }
-
-    def _refuse_unique_with_debounce(self, unique: KeyMaker | None) -> None:
-        if unique and getattr(self, "debounce", None):
-            raise ConfigurationError(
-                f"{self.name} cannot be both unique and debounced: "
-                "one drops the newer call and the other the older"
-            )
 
     def _key_maker(self, template: str | None, what: str) -> KeyMaker:
         """With no template, the task is the key."""

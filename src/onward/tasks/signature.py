@@ -20,7 +20,6 @@ from onward.tasks.codec.keyring import ANY_KEY, HOW_TO_SET, Keyring, needs_of
 from onward.tasks.codec.secret import MARK, SIGN
 
 _BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
-_VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 _UNPACK = re.compile(r"\*|.*Unpack\[")
 
 
@@ -37,7 +36,7 @@ class Signature:
         self._required = {
             name
             for name, p in parameters.items()
-            if p.default is p.empty and p.kind not in _VARIADIC
+            if p.default is p.empty and p.kind not in callables.VARIADIC
         }
         self._positional = tuple(
             name for name, p in parameters.items() if p.kind is p.POSITIONAL_OR_KEYWORD
@@ -122,7 +121,7 @@ class Signature:
         return needs_of(payload) or (ANY_KEY if self.returns_secret else "")
 
     def call(self, given: dict[str, Any]) -> Any:
-        self.result  # noqa: B018 - As in `dump`, for a job that other code has stored.
+        self.result  # noqa: B018 - Raises before the work if no result could be stored.
         if self._all_by_name:
             return self._function(**given)
         bound = inspect.BoundArguments(self._signature, given)
@@ -147,7 +146,7 @@ class Signature:
         if name not in self._codecs:
             parameter, what = self.parameters[name], self._argument(name)
             kind = self._resolve(parameter.annotation, what)
-            if parameter.kind in _VARIADIC:
+            if parameter.kind in callables.VARIADIC:
                 kind = _collected(kind, parameter.kind is parameter.VAR_KEYWORD)
             elif parameter.default is None and kind is not Any:
                 kind = Optional[kind]  # noqa: UP045 - Not every annotation supports `|`.

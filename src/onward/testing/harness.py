@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from onward import App, InvalidArgument, InvalidState, Job, State, Task
+from onward.clock import DATABASE_CLOCK_STEP
 from onward.database import bridge
 from onward.database.bridge import twin
 from onward.tasks import checks
@@ -20,8 +21,8 @@ from onward.testing.shared_database import queue_in
 
 T = TypeVar("T")
 
-#: A job is due strictly after its time, and SQLite's clock counts whole milliseconds.
-CLOCK_STEP = 0.002
+#: Time moves this much further than asked, since a job is due strictly after its time.
+CLOCK_STEP = 2 * DATABASE_CLOCK_STEP
 MAX_RUNS = 10_000
 MAX_LISTED = 1_000_000
 MAX_SHOWN = 20
@@ -77,7 +78,7 @@ class Harness:
         return raised
 
     def _in_lifespans(self, work: Callable[[], T]) -> T:
-        """They last until the test ends, unless an async one would outlast its event loop."""
+        """Lifespans last until the test ends, unless an async one would outlast its event loop."""
         __tracebackhide__ = True
         engine = self._engine
         if not (engine.has_async_lifespan and (self.on_one_loop or bridge.is_active())):

@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -23,7 +23,7 @@ from onward.testing.engine import pointed_at
 #: How long a test's end waits for a transaction that has used its queue.
 DROP_WAIT = 1.0
 
-#: Queues still to be dropped, each with what follows that.
+#: Queues still to be dropped, each with the clean-up to run afterwards.
 _leftovers: list[tuple[Database, ExitStack]] = []
 _locked_folders: set[Path] = set()
 
@@ -60,11 +60,10 @@ def drop_leftovers() -> None:
     for entry in list(_leftovers):
         database, afterwards = entry
         policy = RetryPolicy(give_up_after=0, deadline=monotonic() + DROP_WAIT)
-        with suppress(DatabaseError, Abandoned), ExitStack() as closing:
-            closing.callback(database.close)
-            database.run("drop a test's queue", drop_queue, retry_policy=policy)
+        with suppress(DatabaseError, Abandoned):
+            with closing(database):
+                database.run("drop a test's queue", drop_queue, retry_policy=policy)
             _leftovers.remove(entry)
-            database.close()
             afterwards.close()
 
 

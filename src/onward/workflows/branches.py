@@ -60,7 +60,7 @@ class Branches:
         self._turns: list[tuple[float, int, asyncio.Future[None]]] = []
         self._arrivals = count()
         self._watcher: asyncio.Task[None] | None = None
-        self._alarm: asyncio.Future[None] | None = None
+        self._wakeup: asyncio.Future[None] | None = None
         self._look_at = 0.0
 
     def in_branch(self) -> bool:
@@ -85,7 +85,7 @@ class Branches:
         heapq.heappush(
             self._turns, (math.inf if number is None else number, next(self._arrivals), turn)
         )
-        self._alert()
+        self._wake_watcher()
         bridge.wait(turn)
 
     def let_others_start(self) -> None:
@@ -103,7 +103,7 @@ class Branches:
             # The task's own branch has just looked for itself, though not for any other.
             has_looked = not self.in_branch() and len(self._suspended) == 1
             self._look_at = monotonic() + POLL if has_looked else 0.0
-            self._alert()
+            self._wake_watcher()
             try:
                 try:
                     bridge.wait(met)
@@ -116,7 +116,7 @@ class Branches:
 
     def note_end_of_call(self) -> None:
         if self._suspended:
-            self._alert()
+            self._wake_watcher()
 
     def close(self) -> None:
         """The task has ended, so nothing is left to wait for."""
@@ -128,11 +128,11 @@ class Branches:
     def _futures(self) -> list["asyncio.Future[None]"]:
         return [it.met for it in self._suspended.values()] + [it[2] for it in self._turns]
 
-    def _alert(self) -> None:
+    def _wake_watcher(self) -> None:
         if self._watcher is None or self._watcher.done():
             self._watcher = asyncio.create_task(self._watch())
-        elif self._alarm:
-            _resolve(self._alarm)
+        elif self._wakeup:
+            _resolve(self._wakeup)
 
     async def _watch(self) -> None:
         try:
@@ -191,10 +191,10 @@ class Branches:
 
     async def _pause(self, seconds: float) -> None:
         loop = asyncio.get_running_loop()
-        self._alarm = loop.create_future()
-        timer = loop.call_later(seconds, _resolve, self._alarm)
+        self._wakeup = loop.create_future()
+        timer = loop.call_later(seconds, _resolve, self._wakeup)
         try:
-            await self._alarm
+            await self._wakeup
         finally:
             timer.cancel()
 

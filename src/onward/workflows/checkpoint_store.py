@@ -46,6 +46,7 @@ class CheckpointStore:
         self._loaded: dict[Key, Checkpoint] | None = None if run.job.checkpointed else {}
         self._loaded_failures = NO_FAILURES
         self.names = Names([])
+        #: The checkpoints in which this run has stored progress.
         self._changed: set[Key] = set()
         #: The steps and waits that have begun and not ended, each with when it began.
         self.under_way: dict[Path, float] = {}
@@ -101,7 +102,7 @@ class CheckpointStore:
         """Its start is stored with the first thing inside it, or once it has taken a while."""
         began = self.under_way[step.path] = monotonic()
         if not (step.saved_at or step.wait):
-            step.turn = next(self._turns) % 2**31
+            step.turn = self._next_turn()
             self._unstored[step.path] = step
             if self.run.uses_other_threads:
                 slow_steps.add(self.run, step, began)
@@ -150,8 +151,12 @@ class CheckpointStore:
 
     def _save_of(self, checkpoint: Checkpoint) -> Save:
         took = self.time_under_way(checkpoint)
-        numbered = replace(checkpoint, turn=next(self._turns) % 2**31)
+        numbered = replace(checkpoint, turn=self._next_turn())
         return Save(self.run.job.id, self.run.claim, numbered, took)
+
+    def _next_turn(self) -> int:
+        """Checkpoints are numbered in the order of their saves, in a column of 32 bits."""
+        return next(self._turns) % 2**31
 
     def _unstored_around(self, checkpoint: Checkpoint) -> list[Checkpoint]:
         path = checkpoint.path

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, TypeVar
 
-from onward.clock import monotonic
 from onward.database import bridge
 from onward.engine.workflows.checkpoints import Checkpoint, Kind, Path, WaitKind
 from onward.engine.workflows.waits import Wait
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+#: The path of the step that the running code is inside.
 enclosing: ContextVar[Path] = ContextVar("onward_step", default=())
 
 
@@ -47,6 +47,7 @@ class NamedCalls:
         self.raised = Raised(self.store)
         self._branches: Branches | None = None
         self._unreached: dict[str, Checkpoint] | None = None
+        #: Whether a `Step(alone=True)` has run, after which the next step gets a run of its own.
         self.ran_one_alone = False
 
     @property
@@ -86,6 +87,7 @@ class NamedCalls:
     ) -> T:
         """`perform` stores the outcome, unless one is stored already."""
         step, branches = self._open_step(name, wait), self.branches
+        # Longer than one in any asyncio task but the job's own.
         lineage = branches.lineage() if branches else (0,)
         self._unreached_steps().pop(step.name, None)
         outcome = "result"
@@ -177,8 +179,7 @@ class NamedCalls:
                 # Or a sibling that has yet to start would pass for code that caught the error.
                 branches.let_others_start()
         elif branches and not is_stopping and type(error).__name__ == "CancelledError":
-            took = monotonic() - self.store.under_way[step.path]
-            step.error = stored_errors.dump(Cancelled(took))
+            step.error = stored_errors.dump(Cancelled(self.store.time_under_way(step)))
         elif step.wait or step.saved_at:
             self.raised.leave(step)
             return

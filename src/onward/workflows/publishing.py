@@ -39,7 +39,7 @@ def _current_task() -> Any:
 
 
 def _function_and_arguments(task: Any) -> list[str]:
-    """Those that can be stored. The others, such as clients, are not the same in the next run."""
+    """Only arguments that can be stored: others, such as clients, differ in the next run."""
     frame = getattr(task.get_coro(), "cr_frame", None)
     if frame is None:
         return []
@@ -54,18 +54,19 @@ def _function_and_arguments(task: Any) -> list[str]:
 class Publisher:
     def __init__(self, store: CheckpointStore) -> None:
         self._store = store
-        self._followers: Counter[tuple[str | None, ...]] = Counter()
+        self._items_after: Counter[tuple[str | None, ...]] = Counter()
+        #: The place and the value's digest of each item of earlier runs, and the digests by place.
         self._earlier: set[tuple[int, int]] | None = None
         self._places: dict[int, int] = {}
         #: The values of earlier runs that this one has not come to.
         self._unmatched: Counter[int] = Counter()
-        #: Those that it has taken for an item which has moved.
+        #: The values that this run skipped as repeats, though their place was a new one.
         self._moved: Counter[int] = Counter()
 
     def publish(self, text: str, step: Path) -> None:
         after = self._last_call()
-        self._followers[after] += 1
-        place, digest = _hash(repr((after, self._followers[after]))), _hash(text)
+        self._items_after[after] += 1
+        place, digest = _hash(repr((after, self._items_after[after]))), _hash(text)
         if step:
             # A replay skips a finished step, so no item outside it may be taken for one of its own.
             digest = ~digest
@@ -83,7 +84,7 @@ class Publisher:
     def _is_repeat(self, place: int, digest: int, step: Path) -> bool:
         earlier = self._load()
         if step:
-            # A step that starts over may say something else, and all of that must be heard.
+            # A step that starts over may publish other values, so only a resumed one skips any.
             return step in self._resumed_steps and (place, digest) in earlier
         # A deploy that adds a step moves the items after it, which are then known by value. Not
         # with a cursor, which skips items that a later one might equal.

@@ -3,7 +3,7 @@
 A task has gone past an error once it begins another step or wait, or saves a cursor. The error is
 stored before that, or a crash during a compensation could let the failed step succeed after all.
 It is also stored before a `publish`, but forgotten again if the run then ends with an error.
-What a concurrent branch does says nothing, since the error may be on its way to ending the run.
+A concurrent branch cannot go past it, since the error may be on its way to ending the run.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from onward.workflows.checkpoint_store import BEST_EFFORT, CheckpointStore
 @dataclass(slots=True)
 class _Entry:
     step: Checkpoint
-    #: The branches that led to the step, and the newest of all at that time.
+    #: Only these can have caught it: the branches that led to the step, and any that are newer.
     lineage: tuple[int, ...]
     newest_branch: int
     #: False once the error has also left the step around this one, which then stands for both.
@@ -68,7 +68,7 @@ class Raised:
                 entry.is_published = True
 
     def store_rest(self, cause: Cause | None) -> None:
-        """The run has ended. Unless it went past them, the errors are only there to be seen."""
+        """The run has ended. Errors that it did not go past are shown, but never replayed."""
         entries, self._entries = self._entries, {}
         went_on = cause in (None, Cause.PARKED, Cause.KEY_MISSING)
         was_stopped = cause in (Cause.YIELDED, Cause.STOPPED)

@@ -45,6 +45,7 @@ class Run(msgspec.Struct, eq=False):
     #: Times on `monotonic()`. If it has not started by the first, it is given back.
     start_by: float
     isolated: bool
+    #: When it got a slot.
     started: float = 0.0
     #: When the task's own code was reached, which a busy loop or a new process can delay.
     began: float = 0.0

@@ -319,14 +319,7 @@ class RunningJob:
         run = self._run
         try:
             if self._pending_events:
-                events, self._pending_events = self._pending_events, []
-                ids = {"ids": self._completed_ids}
-                found = run.client.database.read(
-                    "get a job", lambda tx: tx.execute(queries.STATES, ids), BEST_EFFORT
-                )
-                if any(state == State.SUCCEEDED for _, state in found):
-                    for event in events:
-                        run.client.events.emit(event)
+                self._emit_if_committed()
             cause = run.outcome.cause if run.outcome else None
             if not (run.completed or run.stop is Stop.LOST or cause is Cause.RESTARTED):
                 self._calls.raised.store_rest(cause)
@@ -334,6 +327,16 @@ class RunningJob:
                     self._store.flush(BEST_EFFORT)
         except OnwardError as error:
             log.warning("%s could not store its last position: %s", run.label, error)
+
+    def _emit_if_committed(self) -> None:
+        client, ids = self._run.client, {"ids": self._completed_ids}
+        events, self._pending_events = self._pending_events, []
+        found = client.database.read(
+            "get a job", lambda tx: tx.execute(queries.STATES, ids), BEST_EFFORT
+        )
+        if any(state == State.SUCCEEDED for _, state in found):
+            for event in events:
+                client.events.emit(event)
 
     async def _aclean_up(self) -> None:
         import asyncio

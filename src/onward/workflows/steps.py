@@ -163,7 +163,7 @@ class _Execution:
         def is_due() -> bool:
             return store.read(Transaction.now) >= (step.deadline or 0)
 
-        # The names inside it can be used only once in a run.
+        # A step with steps or cursors inside is retried in a new run, as a name works once a run.
         if store.names.has_opened_inside(step.path):
             self.calls.suspend(step, None)
         elif not is_due():

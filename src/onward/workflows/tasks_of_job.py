@@ -21,14 +21,15 @@ def is_busy(branches: Iterable[Any], waits: Collection["asyncio.Future[Any]"]) -
         future = unvisited.pop()
         if future not in seen and not future.done():
             seen.add(future)
-            further = _beyond(future, waits)
+            further = _awaited_by(future, waits)
             if further is None:
                 return True
             unvisited += further
     return False
 
 
-def _beyond(future: Any, waits: Collection[Any]) -> Iterable[Any] | None:
+def _awaited_by(future: Any, waits: Collection[Any]) -> Iterable[Any] | None:
+    """The futures that it depends on, or None if it can go on without any other."""
     if not isinstance(future, asyncio.Task):
         return getattr(future, "_children", None)
     waiter = future._fut_waiter  # type: ignore[attr-defined]

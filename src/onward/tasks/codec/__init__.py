@@ -19,7 +19,7 @@ MAX_BYTES = 16 * 1024 * 1024
 
 
 def encode(value: Any, what: str) -> str:
-    """For what cannot hold a secret."""
+    """JSON for a value that is stored in the clear, and so must hold no secret."""
     text = open_json(value, what)
     return _encrypted(text, what, None) if MARK in text else text
 
@@ -67,7 +67,7 @@ class Codec:
                 raise TypeError(converters.unusable[0])
         except (TypeError, NameError) as error:
             raise InvalidArgument(f"the type of {what} cannot be read from JSON: {error}") from None
-        #: Types whose values always survive, so that they need no trial decoding.
+        #: Types whose values always survive, so that they are not read back to check.
         self.exact = EXACT if self.kind is Any else {it for it in EXACT if it in members_of(kind)}
 
     @cached_property

@@ -13,7 +13,7 @@ from onward.tasks.codec.values import declared_fields, post_init_of
 Default = Callable[[Any], Any]
 
 
-def fields_of(cls: type[Any]) -> dict[str, bool] | None:
+def required_by_field(cls: type[Any]) -> dict[str, bool] | None:
     """Each field's name, and whether stored JSON must have it. None for any other kind of class."""
     if dataclasses.is_dataclass(cls) or hasattr(cls, "__attrs_attrs__"):
         defaults = _defaults(cls)

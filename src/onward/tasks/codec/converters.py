@@ -93,7 +93,7 @@ class Converters:
             return self._unusable(kind)
         if issubclass(origin, secret.Secret):
             return self._secret(origin, parts[0] if parts else Any)
-        if (required := classes.fields_of(origin)) is not None:
+        if (required := classes.required_by_field(origin)) is not None:
             return self._once(kind, lambda: self._class(kind, required))
         return self._container(kind) if issubclass(origin, _CONTAINERS) else self._single(kind)
 

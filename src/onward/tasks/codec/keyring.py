@@ -19,9 +19,10 @@ if TYPE_CHECKING:
     from cryptography.fernet import Fernet
 
 SHORTEST_KEY = 20
-#: A job's needs are the ids of the keys that its worker must have, each after this. No task's name
-#: has it, so the two can be joined. A job that will have a secret to store needs any key.
+#: A job's "needs" are the ids of the keys that its worker must have, as one text with this before
+#: each id. No task's name has a line feed, so a name and needs can be joined.
 NEEDS = "\n"
+#: The need of a job that has no secret yet, but will have one to store.
 ANY_KEY = NEEDS + "any"
 HOW_TO_SET = "pass App(secret_keys=[...]) or set ONWARD_SECRET_KEYS"
 _STORED = re.compile(r'\{"\$secret":"([0-9a-f]{8})\.(gAAAAA[\w=-]+)"\}', re.ASCII)

@@ -35,7 +35,9 @@ def write(value: Any) -> Any:
         plain = _with_secrets(value, msgspec.json.decode(text))
     elif not any(unset):
         return msgspec.Raw(text)
-    elif value.model_config.get("extra") in ("forbid", "allow") and (brief := _brief(value, unset)):
+    elif value.model_config.get("extra") in ("forbid", "allow") and (
+        brief := _without_unset(value, unset)
+    ):
         return msgspec.Raw(brief)
     else:
         plain = msgspec.json.decode(text)
@@ -67,8 +69,8 @@ def _with_secrets(value: Any, plain: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} is not written part by part, and holds a secret")
 
 
-def _brief(value: Any, unset: list[list[str]]) -> str | None:
-    """Without its unset fields, for a model in which a format-1 worker would trip over the list."""
+def _without_unset(value: Any, unset: list[list[str]]) -> str | None:
+    """JSON with no `$unset`, which a format-1 worker would take for an extra field, or None."""
     factories = {
         type(model).model_fields[name].default_factory
         for model, names in zip(_models(value, []), unset, strict=True)

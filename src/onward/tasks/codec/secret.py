@@ -1,4 +1,8 @@
-"""`Secret`, and its open form: how it stands in JSON between a keyring and a decoder."""
+"""`Secret`, and its open form: the JSON for it before it is encrypted and after it is decrypted.
+
+That is {"$secret": "open:5b22..."}, with the hex of `[class name, holds bytes, content]`. It is as
+secret as the content, and must never be stored or shown.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -16,9 +20,9 @@ T = TypeVar("T", covariant=True)
 #: A secret is an object with this one field. JSON without the text MARK has none.
 FIELD = "$secret"
 MARK = f'"{FIELD}"'
-#: Nor has JSON without this, which is quicker to look for where each job pays for it.
+#: One character of MARK. Hot paths look for it first, which is quicker.
 SIGN = "$"
-# In hex, so that no message quotes it. It begins with the name of its class, as in `["Secret"`.
+# The fixed digits are the hex of `["Secret`, with which each class name begins.
 OPEN = re.compile(r'\{"\$secret":"open:(5b22536563726574(?:[0-9a-f]{2})+)"\}')
 
 

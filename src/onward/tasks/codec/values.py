@@ -16,6 +16,7 @@ Shape = Literal["scalar", "secret", "sequence", "set", "mapping", "model", "fiel
 
 #: Types whose values always survive.
 EXACT = frozenset({int, str, bool, NoneType})
+#: JSON's scalars. A float does not always survive, since it may be NaN or infinite.
 FLAT = EXACT | {float}
 _SECRETS = {"onward.tasks.codec.secret.Secret"} | {
     f"pydantic.types.{name}" for name in ("Secret", "SecretStr", "SecretBytes")
@@ -80,7 +81,7 @@ def parts_of(value: Any) -> Iterable[Any] | None:
 
 
 def _per_class(function: Callable[[Any], T]) -> Callable[[Any], T]:
-    """These are asked for each value of each enqueue."""
+    """Cached, since it is asked about each value of each enqueue."""
     return lru_cache(maxsize=1024)(function)
 
 
