@@ -138,7 +138,7 @@ def test_a_workflow_keeps_its_secrets(caplog):
 def test_a_workers_log_is_masked_also_in_an_isolated_process(make_project, sqlite_url, options):
     project = make_project(sqlite_url)
     shop = project.write(f"""
-        import logging, sys, threading
+        import logging, sys, threading, traceback
         app = App(URL, secret_keys=[{NEW!r}])
 
         def use(token: Secret[str]):
@@ -146,7 +146,9 @@ def test_a_workers_log_is_masked_also_in_an_isolated_process(make_project, sqlit
             log.warning("sending %r", text, extra={{"headers": {{"key": text}}}})
             thread = threading.Thread(target=log.warning, args=[text])
             thread.start(), thread.join()
-            note(sys.orig_argv, dict(os.environ))
+            # Error trackers send the variables of each frame.
+            stack = traceback.StackSummary.extract(traceback.walk_stack(None), capture_locals=True)
+            note(sys.orig_argv, dict(os.environ), stack.format())
             raise ValueError(text)
 
         here = app.task(use, name="here", retry=Retry(1))

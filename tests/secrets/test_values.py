@@ -4,7 +4,8 @@ import pickle
 import traceback
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Any, NamedTuple, TypedDict
+from ipaddress import IPv4Address
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 
 import attrs
 import msgspec
@@ -12,7 +13,7 @@ import pydantic
 import pytest
 from pydantic import BaseModel, Field, RootModel, SecretBytes, SecretStr
 
-from onward import App, ConfigurationError, InvalidArgument, Secret
+from onward import App, ConfigurationError, InvalidArgument, Retry, Secret, current_job
 from onward.testing import Harness
 from tests.secrets.kit import NEW, OLD, TOKEN, assert_hidden, dump
 
@@ -34,6 +35,13 @@ class Attrs:
 
 class Struct(msgspec.Struct, frozen=True):
     password: Secret[str]
+
+
+class Checked(msgspec.Struct):
+    value: Any
+
+    def __post_init__(self):
+        assert isinstance(self.value, str), f"{self.value} is no text"
 
 
 class Pair(NamedTuple):
@@ -138,6 +146,9 @@ def test_a_secret_comes_back_and_is_never_stored_in_the_clear(kind, value):
         (Secret[list[str]], Secret((TOKEN, object()))),
         (Annotated[SecretStr, Field(max_length=8)], SecretStr(TOKEN)),
         (str, Secret(TOKEN)),
+        (IPv4Address, Secret(TOKEN)),
+        (Literal[1.5], Secret(TOKEN)),
+        (Checked, {"value": Secret(TOKEN)}),
         (Any, Secret((TOKEN, NOON))),
     ],
     ids=lambda it: "",
@@ -147,6 +158,46 @@ def test_what_does_not_fit_is_refused_without_being_echoed(kind, value):
     with pytest.raises(InvalidArgument, match="argument 'value'") as refusal:
         echo.bind(value)
     assert_hidden("".join(traceback.format_exception(refusal.value)))
+
+
+def test_a_stored_secret_that_does_not_fit_is_not_echoed():
+    app = App(secret_keys=[NEW])
+
+    @app.task
+    def listen():
+        current_job().receive("host", type=IPv4Address)
+
+    with Harness(app) as queue:
+        earlier_code = App(queue.url, secret_keys=[NEW])
+        job = echo_task(earlier_code, Secret[str]).enqueue(Secret(TOKEN))
+        earlier_code.close()
+        echo_task(app, IPv4Address)
+        listener = listen.enqueue()
+        app.jobs.send(listener.id, "host", Secret(TOKEN))
+        queue.drain(raise_errors=False)
+        assert "do not fit" in app.jobs.get(job.id).errors[0].message
+        assert "was skipped" in app.jobs.get(listener.id).errors[0].message
+        assert_hidden(dump(queue.url))
+
+
+def test_saving_the_same_secret_again_does_not_renew_the_attempts():
+    app = App()
+
+    @app.task(retry=Retry(3, delay=0))
+    def stuck():
+        current_job().cursor("page", type=Secret[str]).save(Secret(TOKEN))
+        raise ValueError
+
+    with Harness(app) as queue:
+        stuck.enqueue()
+        [job] = queue.drain(raise_errors=False, max_runs=10)
+        assert (job.state, len(job.errors)) == ("failed", 3)
+
+
+@pytest.mark.parametrize("value", ["é\ud800", BINARY, 7, ("a", 1)], ids=lambda it: "")
+def test_secrets_are_equal_if_their_values_are(value):
+    assert Secret(value) == Secret(value) != Secret(value * 2)
+    assert Secret("a") != Secret(b"a")
 
 
 def test_a_secret_does_not_show_itself():

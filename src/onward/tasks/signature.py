@@ -109,7 +109,7 @@ class Signature:
     def load(self, payload: str) -> dict[str, Any]:
         given: dict[str, Any]
         if SIGN in payload and MARK in payload:
-            given = secret.restored(asdict(self._decode(self._keyring.decrypt(payload))))
+            given = asdict(secret.decoded(self._decode, self._keyring.decrypt(payload)))
         else:
             given = asdict(self._decode(payload))
         if self._has_optional:

@@ -184,7 +184,10 @@ class CheckpointStore:
         before = self.load().get((checkpoint.kind, checkpoint.name))
         if checkpoint.has_failed and not (before and before.has_failed):
             return True
-        return checkpoint.value != (before.value if before else None)
+        value, earlier = checkpoint.value, before.value if before else None
+        if value is None or earlier is None:
+            return value != earlier
+        return not self.run.client.keyring.same(value, earlier)
 
     def _failures_after(self, checkpoint: Checkpoint) -> Failures | None:
         """Progress resets the job's counts of errors and crashes. None leaves them as they are."""

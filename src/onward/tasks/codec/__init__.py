@@ -76,7 +76,7 @@ class Codec:
 
     def decode(self, text: str) -> Any:
         if MARK in text and self._keyring:
-            return secret.restored(self._decode(self._keyring.decrypt(text)))
+            return secret.decoded(self._decode, self._keyring.decrypt(text))
         return self._decode(text)
 
     def dump(self, value: Any, what: str) -> str:
@@ -88,8 +88,8 @@ class Codec:
         text = ""
         try:
             text = open_json(self._converter.written(value), what)
-            back = self._decode(text)
-            compare(value, secret.restored(back) if MARK in text else back)
+            back = secret.decoded(self._decode, text) if MARK in text else self._decode(text)
+            compare(value, back)
         except RecursionError:
             raise InvalidArgument(f"{what} is nested deeper than {MAX_DEPTH} levels") from None
         except Changed as change:

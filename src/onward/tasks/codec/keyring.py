@@ -92,9 +92,9 @@ class Keyring:
         return _STORED.sub(lambda it: _form(f"open:{self.keys[it[1]].decrypt(it[2]).hex()}"), text)
 
     def same(self, one: str, other: str) -> bool:
-        """Whether two texts are equal once decrypted."""
+        """Whether two texts are equal once decrypted. Each encryption gives another token."""
         try:
-            return one == other or self.decrypt(one) == self.decrypt(other)
+            return one == other or (MARK in one and self.decrypt(one) == self.decrypt(other))
         except (SecretKeyMissing, msgspec.ValidationError):
             return False
 

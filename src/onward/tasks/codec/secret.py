@@ -24,6 +24,8 @@ MARK = f'"{FIELD}"'
 SIGN = "$"
 # The fixed digits are the hex of `["Secret`, with which each class name begins.
 OPEN = re.compile(r'\{"\$secret":"open:(5b22536563726574(?:[0-9a-f]{2})+)"\}')
+#: An open form as an error may quote it, whole or with its middle left out.
+_QUOTED = re.compile(r"open:[0-9a-f][0-9a-f.]*")
 
 
 class Secret(Generic[T]):
@@ -48,7 +50,17 @@ class Secret(Generic[T]):
         return masking.MASK
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Secret) and bool(self._value == other._value)
+        if not isinstance(other, Secret):
+            return False
+        from hmac import compare_digest
+
+        # Text and bytes in constant time, since a task may check a guess against its secret.
+        match self._value, other._value:
+            case str(mine), str(theirs):
+                return compare_digest(*(it.encode(errors="surrogatepass") for it in (mine, theirs)))
+            case bytes(mine), bytes(theirs):
+                return compare_digest(mine, theirs)
+        return bool(self._value == other._value)
 
     def __hash__(self) -> int:
         return hash(self._value)
@@ -113,6 +125,18 @@ def read_open_form(plain: dict[str, str]) -> tuple[str, bool, Any]:
     """The name of its class, whether it holds bytes, and its content as plain JSON."""
     data = bytes.fromhex(plain[FIELD].removeprefix("open:"))
     return msgspec.json.decode(data, type=tuple[str, bool, Any])
+
+
+def decoded(decode: Callable[[str], Any], text: str) -> Any:
+    """Decode JSON that has open forms. A type that refuses one must not quote it in its error."""
+    try:
+        return restored(decode(text))
+    except Exception as error:
+        message, quoted = _QUOTED.subn(masking.MASK, str(error))
+        if not quoted:
+            raise
+    # Outside the handler, or the original would stay attached as its context.
+    raise msgspec.ValidationError(message)
 
 
 def restored(value: Any, *, wrap: bool = True) -> Any:

@@ -60,6 +60,10 @@ class Bootstrap(msgspec.Struct):
             logs.chosen,
         )
 
+    def __repr__(self) -> str:
+        # Without the keys and the URL, since error trackers send the variables of each frame.
+        return f"<Bootstrap for {self.task}>"
+
     def find(self, shard: str | None, forward: Callable[[int, Event], None]) -> Client:
         sys.path[:] = dict.fromkeys([*map(os.fsdecode, self.path), *sys.path])
         sys.argv[:] = map(os.fsdecode, self.arguments)
