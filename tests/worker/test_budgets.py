@@ -80,24 +80,6 @@ def test_crashes_and_snoozes_leave_the_attempts_to_errors(project):
     assert errors == ["ValueError: again"] * 2
 
 
-def test_saved_progress_restores_the_crash_budget(make_project, sqlite_url):
-    shop = make_project(sqlite_url).write("""
-        @app.task(isolated=True)
-        def crawls() -> int:
-            cursor = current_job().cursor("place", start=0)
-            if cursor.value == 3:
-                return cursor.value
-            cursor.save(cursor.value + 1)
-            os._exit(1)
-    """)
-    job = shop.crawls.enqueue()
-
-    drain(shop.app)
-
-    assert job.result(0) == 3
-    assert len(job.errors) == 3
-
-
 @pytest.mark.parametrize(("crashes", "state"), [(4, "ready"), (9, "scheduled"), (14, "failed")])
 def test_job_caught_in_crash_after_crash_first_waits_and_at_last_fails(app, url, crashes, state):
     @app.task

@@ -179,7 +179,7 @@ for target in json.loads(os.environ.pop("TARGETS", "{}")).items():
     [
         {"claimer.Claimer._dispatch": "MemoryError", "prefetch.Prefetch.learn": "MemoryError"},
         {"slots.execute": "MemoryError", "slots.execute_async": "MemoryError"},
-        {"event_loop._new_loop": "ImportError", "execution.describe": "MemoryError"},
+        {"event_loop._new_loop": "ImportError", "failures.describe": "MemoryError"},
         {"isolation.pool.Pipe": "OSError", "isolation.pool._read_reply": "MemoryError"},
         {"isolation.pool.Bootstrap.of": "ImportError", "completer.write_outcomes": "MemoryError"},
         {"slots.Slots._next": "MemoryError"},
