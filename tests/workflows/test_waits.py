@@ -153,6 +153,16 @@ def test_message_of_the_wrong_type_is_recorded_and_skipped(app, queue, checkout)
     assert '{"cents":"five"}' in error.traceback
 
 
+def test_skipped_message_keeps_the_jobs_earlier_errors(app, queue, checkout):
+    job = checkout.enqueue()
+    for cents in "five", "six", 7:
+        app.jobs.send(job, "paid", {"cents": cents})
+    queue.drain()
+    first, second = job.wait(0).errors
+    assert '"five"' in first.traceback
+    assert '"six"' in second.traceback
+
+
 def test_send_commits_and_rolls_back_with_the_callers_transaction(app, url, checkout):
     job = checkout.enqueue()
     with app.worker(), closing(connect(url)) as connection:

@@ -12,6 +12,7 @@ from onward.database.transaction import Transaction
 from onward.engine.bisection import bisect_failures
 from onward.engine.lifecycle import archive
 from onward.engine.lifecycle.outcomes import EXPIRED
+from onward.engine.store import live_jobs
 from onward.errors import DatabaseUnavailable
 from onward.maintenance import elector
 from onward.records import with_error
@@ -19,6 +20,7 @@ from onward.records import with_error
 log = logging.getLogger("onward.maintenance")
 
 GROUP = 500
+#: Seconds until the next try, if other transactions hold all the expired jobs.
 HELD_WAIT = 1.0
 
 MAY_EXPIRE = "expires IS NOT NULL AND state <> 'blocked' AND state <> 'running'"
@@ -26,15 +28,11 @@ NEXT = Sql(f"""
     SELECT id, run_at + expires - {{now}} FROM onward_jobs WHERE {MAY_EXPIRE}
     ORDER BY run_at + expires LIMIT :limit
 """)
-# With the state spelled so, no index but that of the ids is chosen.
+# `concat` hides the state from the planner, which would otherwise read that state's whole index.
 LOCK_EXPIRED = Sql("""
     SELECT id, errors FROM onward_jobs
     WHERE id IN ids(:ids) AND concat(state, '') IN ('ready', 'scheduled')
       AND run_at + expires < {now} {skip_locked}
-""")
-EXPLAIN = Sql("""
-    UPDATE onward_jobs SET errors = given.errors FROM rows(:rows, id bigint, errors text) AS given
-    WHERE same_row(onward_jobs, given.id)
 """)
 
 
@@ -66,10 +64,10 @@ def cancel_expired(client: Client, retry_policy: RetryPolicy) -> float:
 
 def _cancel(job_ids: list[int], tx: Transaction) -> int:
     now = tx.now()
-    rows = [
-        (job_id, with_error(errors, 0, now, EXPIRED, EXPIRED))
-        for job_id, errors in tx.execute(LOCK_EXPIRED, {"ids": job_ids})
-    ]
-    tx.execute(EXPLAIN, {"rows": rows})
-    archive.cancel_waiting(tx, [job_id for job_id, _ in rows])
-    return len(rows)
+    errors = {
+        job_id: with_error(stored, 0, now, EXPIRED, EXPIRED)
+        for job_id, stored in tx.execute(LOCK_EXPIRED, {"ids": job_ids})
+    }
+    live_jobs.set_errors(tx, errors)
+    archive.cancel_waiting(tx, list(errors))
+    return len(errors)

@@ -20,6 +20,7 @@ from onward.engine.workers import can_run
 from onward.records import with_error
 from onward.tasks.job_options import JobOptions
 
+#: Seconds until the next try for a job whose row another transaction holds.
 LOCKED_ROW_WAIT = 0.05
 
 
@@ -44,7 +45,7 @@ class Claimed(msgspec.Struct, gc=False):
     meta: str | None
     token: int | None
     run_at: float
-    #: One value, and None for most jobs, since each column slows every claim.
+    #: `Details`, or None for most jobs. They share a column, since each one slows every claim.
     details_json: str | None
 
     @property
@@ -65,10 +66,11 @@ class Request:
     limit: int
     #: Only a hint: it lets PostgreSQL skip index entries that an old snapshot keeps alive.
     position: Position = HEAD
-    #: For an admission: how many more jobs to read than may be claimed, whether the queue is known
-    #: to have none but woken ones, and whose turn it is at each rank.
+    #: How many more jobs an admission reads than it may claim.
     look_ahead: int = 0
+    #: Whether the queue is known to have no ready jobs but woken ones.
     only_woken: bool = False
+    #: By negated priority: which fair key was served last.
     turns: dict[int, Turns] = field(default_factory=dict)
     #: The ids of the worker's secret keys.
     secret_keys: Collection[str] = ()
@@ -105,7 +107,8 @@ _COMPUTED = {
     """,
 }
 _CLAIMED = ", ".join(_COMPUTED.get(name, name) for name in Claimed.__struct_fields__)
-#: The jobs that claims see are in two indexes.
+#: Claims see two kinds of ready job, each in an index of its own: those in no wait queue, and
+#: those that have been woken in one.
 NEVER_WAITED = "state = 'ready' AND line IS NULL"
 WOKEN = "state = 'ready' AND woken_at IS NOT NULL"
 MAY_CLAIM = """
@@ -139,7 +142,7 @@ NEXT_NEEDS_ADMISSION = Sql(f"""
     ) END
     WHERE {MAY_CLAIM}
 """)
-# No index knows this spelling of the state, so the rows are found by their ids.
+# `concat` hides the state from the planner, which would otherwise read that state's whole index.
 _READY = "FROM onward_jobs WHERE id IN ids(:ids) AND concat(state, '') = 'ready'"
 TAKE_THESE = Sql(f"""
     UPDATE onward_jobs SET {_START}, {LEAVE}, holds_key = ordered_key IS NOT NULL
@@ -156,11 +159,11 @@ UNDER_CLAIMS = Sql("""
     SELECT id, claim FROM onward_jobs
     WHERE state = 'running' AND worker_id = :worker AND claim IN ids(:claims)
 """)
-POSTPONE = Sql(f"""
+RESCHEDULE = Sql(f"""
     UPDATE onward_jobs
-    SET state = 'scheduled', run_at = {{now}} + :wait, errors = :errors, {LEAVE},
+    SET state = 'scheduled', run_at = {{now}} + :wait, {LEAVE},
         expires = expires - ({{now}} + :wait - run_at)
-    WHERE id = :id
+    WHERE id IN ids(:ids)
 """)
 
 
@@ -204,6 +207,13 @@ def postpone(tx: Transaction, job_id: int, wait: float, message: str, traceback:
     for job in live_jobs.lock_free(tx, [job_id]):
         if job.state == "ready":
             errors = with_error(job.errors, job.attempt + 1, tx.now(), message, traceback)
-            tx.execute(POSTPONE, {"id": job_id, "wait": wait, "errors": errors})
-            permits.release(tx, [job.limits], ran=False)
-            tx.signal(wakeups.due_in(wait))
+            live_jobs.set_errors(tx, {job_id: errors})
+            reschedule(tx, [job], wait)
+
+
+def reschedule(tx: Transaction, jobs: list[live_jobs.LiveJob], wait: float) -> None:
+    """Make locked, ready jobs due again after `wait` seconds. They expire no later for it."""
+    if jobs:
+        tx.execute(RESCHEDULE, {"ids": [job.id for job in jobs], "wait": wait})
+        permits.release(tx, [job.limits for job in jobs], ran=False)
+        tx.signal(wakeups.due_in(wait))

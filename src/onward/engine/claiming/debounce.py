@@ -10,11 +10,10 @@ from collections.abc import Collection, Mapping
 from onward.database.sql import Probes, Sql
 from onward.database.transaction import Transaction
 from onward.engine.batches import batches, cycles
-from onward.engine.claiming.claim import LOCKED_ROW_WAIT
+from onward.engine.claiming import claim
 from onward.engine.lifecycle import archive
-from onward.engine.limits import permits
-from onward.engine.limits.wait_queues import BEYOND, LEAVE, SEPARATOR
-from onward.engine.store import live_jobs, wakeups
+from onward.engine.limits.wait_queues import BEYOND, SEPARATOR
+from onward.engine.store import live_jobs
 from onward.engine.workflows import children
 from onward.records import with_error
 from onward.tasks.call import DEBOUNCE_LIMIT, JobLimit
@@ -28,12 +27,6 @@ STARTED_BEFORE = Probes(f"""
     SELECT older.id, given.id FROM rows(:rows, id bigint, key text) AS given
     each(older, SELECT id FROM onward_jobs WHERE debounce_key > concat(given.key, '{SEPARATOR}')
                                             AND debounce_key < concat(given.key, '{BEYOND}'))
-""")
-EXPLAIN = Sql("UPDATE onward_jobs SET errors = :errors WHERE id = :id")
-POSTPONE = Sql(f"""
-    UPDATE onward_jobs SET state = 'scheduled', run_at = {{now}} + :wait, {LEAVE},
-        expires = expires - ({{now}} + :wait - run_at)
-    WHERE id IN ids(:ids)
 """)
 
 
@@ -68,14 +61,11 @@ def cancel_superseded(tx: Transaction, admitted: Mapping[int, list[JobLimit]]) -
     for older in superseded:
         message = f"superseded by job {successors.pop(older.id)}, which has newer arguments"
         errors = with_error(older.errors, older.attempt, tx.now(), message, message)
-        tx.execute(EXPLAIN, {"id": older.id, "errors": errors})
+        live_jobs.set_errors(tx, {older.id: errors})
     archive.cancel_waiting(tx, [older.id for older in superseded])
 
     postponed = set(successors.values())
-    if postponed:
-        permits.release(tx, [job.limits for job in live_jobs.lock(tx, postponed)], ran=False)
-        tx.execute(POSTPONE, {"ids": list(postponed), "wait": LOCKED_ROW_WAIT})
-        tx.signal(wakeups.due_in(LOCKED_ROW_WAIT))
+    claim.reschedule(tx, live_jobs.lock(tx, postponed), claim.LOCKED_ROW_WAIT)
     return postponed
 
 

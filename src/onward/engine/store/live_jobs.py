@@ -1,6 +1,6 @@
 """Locking unfinished jobs, to decide what becomes of them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import msgspec
 
@@ -23,7 +23,7 @@ class LiveJob(msgspec.Struct, gc=False):
     resumptions: int
     once: bool
     cancelling: bool
-    #: Read only by `lock_free`, whose callers add to them.
+    #: They may be large, so `lock` leaves this None. To add an error, use `lock_free`.
     errors: str | None
     worker_id: int | None
     started_at: float | None
@@ -40,6 +40,10 @@ LOCK = Sql(_SELECT.replace("errors", "NULL") + "{lock}")
 LOCK_FREE = Sql(_SELECT + "{skip_locked}")
 LONGEST_WAIT = Sql("SELECT {now} - min(run_at) FROM onward_jobs WHERE id IN ids(:ids)")
 CLAIMS = Sql("SELECT id, claim FROM onward_jobs WHERE id IN ids(:ids)")
+SET_ERRORS = Sql("""
+    UPDATE onward_jobs SET errors = given.errors FROM rows(:rows, id bigint, errors text) AS given
+    WHERE same_row(onward_jobs, given.id)
+""")
 
 
 def lock(tx: Transaction, job_ids: Collection[int]) -> list[LiveJob]:
@@ -52,7 +56,13 @@ def lock_free(tx: Transaction, job_ids: Collection[int]) -> list[LiveJob]:
 
 
 def claims(tx: Transaction, job_ids: Collection[int]) -> set[tuple[int, int]]:
+    """The id and claim of those of the jobs that are unfinished. It takes no lock."""
     return set(tx.execute(CLAIMS, {"ids": list(job_ids)})) if job_ids else set()
+
+
+def set_errors(tx: Transaction, errors: Mapping[int, str]) -> None:
+    if errors:
+        tx.execute(SET_ERRORS, {"rows": list(errors.items())})
 
 
 def longest_wait(tx: Transaction, job_ids: list[int]) -> float:

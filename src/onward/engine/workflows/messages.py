@@ -13,7 +13,7 @@ from onward.records import with_error
 MAX_UNREAD = 10_000
 
 # A write, since a lock would not stop a caller under REPEATABLE READ that cannot see the last
-# message. The mark also tells deletion to look for messages.
+# message. `watched` also tells deletion to look for messages.
 LOCK_RECIPIENT = Sql("UPDATE onward_jobs SET watched = true WHERE id = :id RETURNING state, waits")
 HAS_KEY = Sql("SELECT 1 FROM onward_message_keys WHERE job_id = :id AND message_key = :key")
 ADD_KEY = Sql("""
@@ -41,7 +41,6 @@ UNREAD = Sql("""
     ORDER BY topic, position LIMIT :limit
 """)
 COUNT_UNREAD = Sql("SELECT topic, count(*) FROM onward_messages WHERE job_id = :id GROUP BY topic")
-SET_ERRORS = Sql("UPDATE onward_jobs SET errors = :errors WHERE id = :id")
 REMOVE = [
     Sql("DELETE FROM onward_messages WHERE job_id IN ids(:ids)"),
     Sql("DELETE FROM onward_message_keys WHERE job_id IN ids(:ids)"),
@@ -83,9 +82,10 @@ def put_back(tx: Transaction, job_id: int, message: Stored) -> None:
 
 
 def record_skipped(tx: Transaction, job_id: int, reason: str, details: str) -> None:
-    [job] = live_jobs.lock(tx, [job_id])
+    """Add an error to a job that this transaction has locked."""
+    [job] = live_jobs.lock_free(tx, [job_id])
     errors = with_error(job.errors, job.attempt, tx.now(), reason, details, None, job.worker_id)
-    tx.execute(SET_ERRORS, {"id": job_id, "errors": errors})
+    live_jobs.set_errors(tx, {job_id: errors})
 
 
 def unread(tx: Transaction, job_id: int, limit: int) -> list[Stored]:
