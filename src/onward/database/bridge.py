@@ -80,7 +80,7 @@ def to_the_end(function: Callable[..., T], /, *args: Any) -> T:
 
 def off_loop(function: Callable[..., T], /, *args: Any) -> T:
     """Call something that blocks: on a thread if a twin is running, else right here."""
-    if type(getcurrent()) is not _Bridge:
+    if not is_active():
         return function(*args)
     import asyncio  # Whoever awaits has paid for this import already.
 

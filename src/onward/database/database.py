@@ -83,7 +83,7 @@ class Database:
             if events:
                 bridge.off_loop(self._emit, events)
         else:
-            result = bridge.off_loop(self._transact, operation, work, mode, retry_policy)
+            result = bridge.off_loop(self._commit_and_emit, operation, work, mode, retry_policy)
         return result
 
     def _may_merge(self, work: Mergeable[Any]) -> bool:
@@ -99,16 +99,16 @@ class Database:
         self, operation: str, mode: Mode, retry_policy: RetryPolicy, works: list[Mergeable[T]]
     ) -> list[tuple[T, list[Event]]]:
         work = partial(type(works[0]).together, works=works)
-        return self._commit(operation, mode, retry_policy, work)[0]
+        return self._commit(operation, work, mode, retry_policy)[0]
 
-    def _transact(
+    def _commit_and_emit(
         self,
         operation: str,
         work: Callable[[Transaction], T],
         mode: Mode,
         retry_policy: RetryPolicy,
     ) -> T:
-        result, events = self._commit(operation, mode, retry_policy, work)
+        result, events = self._commit(operation, work, mode, retry_policy)
         self._emit(events)
         return result
 
@@ -119,9 +119,9 @@ class Database:
     def _commit(
         self,
         operation: str,
+        work: Callable[[Transaction], T],
         mode: Mode,
         retry_policy: RetryPolicy,
-        work: Callable[[Transaction], T],
     ) -> tuple[T, list[Event]]:
         result, tx = retry.transact(
             self._pool, self.dialect, self.context, operation, work, mode, retry_policy
@@ -160,11 +160,11 @@ class Database:
             self._has_checked_ids = True
 
     def migrate(self) -> None:
-        """On request. This alone makes new tables where they have been dropped."""
+        """For `onward migrate`. Unlike `prepare`, it makes new tables where all were dropped."""
         self._upgrade(CALLER, anew=True)
         self._has_checked_ids = False
         self.prepare(Mode.WRITE)
-        # It may need a table, which the application's role may not be allowed to make.
+        # On Citus this makes a table, which the application's role may not be allowed to do later.
         self._run("migrate", self.dialect.commit_as_one, Mode.WRITE, CALLER)
 
     def _upgrade(self, retry_policy: RetryPolicy, *, anew: bool) -> None:
@@ -186,7 +186,7 @@ class Database:
             ) from error
 
     def is_same_queue(self, other: "Database") -> bool:
-        """An id from one queue names some other row in the next."""
+        """Whether both lead to the same tables, so that an id means the same job in each."""
         names = frozenset(database.dialect.queue_name for database in (self, other))
         if len(names) == 1 or names in _aliases:
             return True

@@ -58,10 +58,10 @@ def stored_version(tx: Transaction, *, anew: bool = False) -> int:
             f"{tx.dialect.location.shown} has Onward's tables in format {version}, but this "
             f"version of Onward knows only up to {len(MIGRATIONS)}; upgrade the onward package"
         )
-    # Looked for again, since another process may have upgraded between the two reads.
-    if (missing := set(tables(version)) - found) and (
-        missing := missing - tx.dialect.relations(tx)
-    ):
+    if missing := set(tables(version)) - found:
+        # Look again, since another process may have upgraded between the two reads.
+        missing -= tx.dialect.relations(tx)
+    if missing:
         raise _partly_dropped(tx, missing)
     return int(version)
 
@@ -88,7 +88,7 @@ def upgrade(tx: Transaction, *, anew: bool = False) -> None:
             tx, version, [CREATE_FORMAT, *statements] if version == 1 else statements
         )
     for version in range(stored + 1, len(MIGRATIONS) + 1):
-        # Only upgraded tables are prepared for the keys and limits of format 1.
+        # New tables shut format 1 out: only in upgraded ones are its keys and limits looked for.
         lets_older_in = version in ADDITIVE and (stored > 0 or version > 2)
         tx.execute(WRITE_VERSION, {"version": -version if lets_older_in else version})
     tx.context.set_up(tx)

@@ -20,6 +20,9 @@ log = logging.getLogger("onward.database")
 MISSED = "missed"
 CHECK_EVERY = 5.0
 RECONNECT_AFTER = 0.5
+#: Where signals cannot arrive, as behind a pooler, this is how often it tries again.
+RETRY_RECEIVER_AFTER = 60.0
+#: The seconds between polls, while signals arrive and while they do not.
 POLL_BEHIND_SIGNALS = 1.0
 POLL_WITHOUT_SIGNALS = 0.1
 
@@ -29,25 +32,26 @@ Subscriber = Callable[[str], None]
 class Wakeup:
     """Wakes one waiting thread, in half the time that a `threading.Event` takes.
 
+    It is a lock that is held while no wake-up is pending.
     Not a `SimpleQueue`, whose `get` waits for ever if its time runs out before it has blocked.
     """
 
     def __init__(self) -> None:
         # Looked up now, since gevent may have replaced the class after this module was imported.
-        self._silence = threading.Lock()
+        self._lock = threading.Lock()
         self.clear()
 
     def ring(self) -> None:
-        if self._silence.locked():
-            with suppress(RuntimeError):  # Another thread has just rung.
-                self._silence.release()
+        if self._lock.locked():
+            with suppress(RuntimeError):  # Another thread has just released it.
+                self._lock.release()
 
     def wait(self, seconds: float) -> bool:
         """Whether it was woken since the last wait."""
-        return self._silence.acquire(True, seconds)
+        return self._lock.acquire(True, seconds)
 
     def clear(self) -> None:
-        self._silence.acquire(False)
+        self._lock.acquire(False)
 
 
 class Notifier:
@@ -122,7 +126,7 @@ class Notifier:
                     if receiver is not None:
                         has_warned = False
                         return self._listen(receiver, interrupted)
-                    pause = 60.0
+                    pause = RETRY_RECEIVER_AFTER
                 except Exception as error:
                     self.listening = False
                     if not has_warned:

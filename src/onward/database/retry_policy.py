@@ -23,7 +23,7 @@ class RetryPolicy:
     #: A worker's own bookkeeping: never queues for a pooled connection, and on SQLite leaves
     #: gaps for the application's writers.
     background: bool = False
-    #: Too small to need such a gap, and too important to queue again after one.
+    #: Such as a heartbeat: on SQLite it leaves no gap, and does not queue behind other threads.
     urgent: bool = False
     #: Whether `{lock}` waits for a row's holder. If not, `RowHeld` is raised and nothing retried.
     patient: bool = True

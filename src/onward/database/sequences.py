@@ -10,6 +10,7 @@ from onward.database.findings import Finding
 from onward.database.sql import Sql
 from onward.database.transaction import Transaction
 from onward.formatting import counted, listed
+from onward.tasks.checks import MAX_INTEGER
 
 log = logging.getLogger("onward.database")
 
@@ -77,7 +78,7 @@ def mend(tx: Transaction) -> None:
     for table, highest in _behind(tx).items():
         tx.dialect.reserve_ids(tx, table, highest, 0)
         log.warning("the sequence of %s was behind its rows, and now follows %d", table, highest)
-    if reused := tx.column(REUSED, {"limit": 2**31 - 1}):
+    if reused := tx.column(REUSED, {"limit": MAX_INTEGER}):
         first = tx.dialect.reserve_ids(tx, "onward_jobs", 0, len(reused))
         for new, old in enumerate(reused, start=first):
             for statement in RENUMBER:

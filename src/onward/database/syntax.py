@@ -69,10 +69,10 @@ class Syntax(ABC):
         except KeyError:
             if isinstance(statement, Sql):
                 texts = [statement.text]
+            elif isinstance(statement, Move):
+                texts = self.move(statement)
             else:
-                texts = (
-                    self.move(statement) if isinstance(statement, Move) else self.take(statement)
-                )
+                texts = self.take(statement)
             compiled = [self._compile(text, style, waits) for text in texts]
             self.cache[statement, style, waits] = compiled
         return compiled

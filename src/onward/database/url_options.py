@@ -105,8 +105,10 @@ def mysql_options(query: str) -> dict[str, str]:
 
 def _tls_mode(key: str, value: str) -> str | None:
     word, (on, off) = _plain(value), _TLS_SWITCHES[_plain(key)]
-    if word in ("true", "1", "yes", "on", "false", "0", "no", "off"):
-        return on if word in ("true", "1", "yes", "on") else off
+    if word in ("true", "1", "yes", "on"):
+        return on
+    if word in ("false", "0", "no", "off"):
+        return off
     # As PlanetScale and others write it for Node.js.
     if match := re.fullmatch(r'{ *"rejectunauthorized" *: *(true|false) *}', word):
         return "verify_identity" if match[1] == "true" else "required"

@@ -13,6 +13,7 @@ from onward.formatting import one_line, visible
 LENGTH = 300
 #: A code further into a message than this is not looked for.
 READ = 1_000
+MOST_ROUNDS = 5
 NO_ERROR = "(no error was stored)"
 
 # The patterns are compiled on first use, since every program that enqueues imports this.
@@ -45,7 +46,7 @@ def gist(message: str | None) -> str:
     """As in `HTTPError: 429 Too Many Requests for …`. The gist of a gist is the same."""
     text = visible((message or "")[:READ]).strip() or NO_ERROR
     # Cutting a long text may leave half a particular, which the next round takes.
-    for _ in range(5):
+    for _ in range(MOST_ROUNDS):
         text, before = _shortened(text), text
         if text == before:
             break

@@ -96,6 +96,8 @@ def _spellings(
 
 
 def _meet(key: str, task: str, other: str, other_task: str) -> bool:
-    if keys.written(key) not in (key, other):
+    """Whether two keys that were written alike count as the same."""
+    both_have_scopes = keys.written(key) not in (key, other)
+    if both_have_scopes:
         return key == other
     return task == other_task or keys.has_group(key) or keys.has_group(other)

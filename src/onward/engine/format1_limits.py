@@ -22,14 +22,13 @@ STATE = Sql("""
     SELECT EXISTS (SELECT 1 FROM onward_workers WHERE format = 1),
            EXISTS (SELECT 1 FROM onward_openings)
 """)
-# A row that is never due keeps the table from being empty before the last correction.
-KEEP_ACTIVE = Sql("""
-    INSERT INTO onward_openings (gate, places, opens_at) SELECT '-', 0, 1e10
-    WHERE NOT EXISTS (SELECT 1 FROM onward_openings WHERE gate = '-')
+# A row that is never due. It keeps `is_active` true until an admission has caught up once more.
+_INSERT_REMINDER = "INSERT INTO onward_openings (gate, places, opens_at) SELECT '-', 0, 1e10"
+KEEP_ACTIVE = Sql(f"""
+    {_INSERT_REMINDER} WHERE NOT EXISTS (SELECT 1 FROM onward_openings WHERE gate = '-')
 """)
-CATCH_UP_IF_FIRST = Sql("""
-    INSERT INTO onward_openings (gate, places, opens_at)
-    SELECT '-', 0, 1e10 FROM onward_jobs
+CATCH_UP_IF_FIRST = Sql(f"""
+    {_INSERT_REMINDER} FROM onward_jobs
     WHERE id IN ids(:ids) AND NOT light AND coalesce(line, '') = '' LIMIT 1
 """)
 _STARTS = f"FROM onward_openings WHERE gate LIKE '{RATE}%' AND places > 0 AND NOT copied"
@@ -75,7 +74,7 @@ def starts(tx: Transaction) -> dict[str, int]:
 
 
 def catch_up(tx: Transaction, counts: permits.Counts, *, thorough: bool) -> Counter[str]:
-    """Returns what format 1 has done, as a release."""
+    """Returns the release that corrects the counts for the jobs that format 1 started or ended."""
     tx.dialect.exclude(tx, recount.LOCK, briefly=not tx.context.hooks.wraps("claim"))
     [(has_workers, _)] = tx.execute(STATE)
     released = recount.surplus(tx, with_rates=True)
@@ -113,7 +112,7 @@ def _add_wait_queue(counts: permits.Counts, line: str, text: str) -> None:
 def find_wait_queues(tx: Transaction, counts: permits.Counts, jobs: list[Candidate]) -> None:
     """A producer of format 1 puts the later jobs of one call straight into a wait queue."""
     for job in jobs:
-        # It marks no job with limits as light.
+        # Format 1 marks no job with limits as light, so a light one is not from there.
         if job.limits and not job.light and job.line is None and format1_keys.is_upgraded(tx):
             wanted = needs(job.limits)
             for limit in [wanted.combined] if wanted.combined else wanted.limits:
@@ -122,19 +121,27 @@ def find_wait_queues(tx: Transaction, counts: permits.Counts, jobs: list[Candida
 
 
 def before_cancelling(tx: Transaction, job_ids: list[int]) -> None:
-    """One of these limited jobs may be all that leads `find_wait_queues` to the later ones."""
+    """Have the next admission catch up, if format 1 may have enqueued one of these limited jobs.
+
+    `find_wait_queues` needs the first job of such a call to find the later ones.
+    """
     if job_ids and format1_keys.is_upgraded(tx):
         tx.execute(CATCH_UP_IF_FIRST, {"ids": job_ids})
 
 
 def restore_ordered_key(tx: Transaction, job: Candidate) -> None:
-    """Format 1 copies the limits of a schedule's call, a callback or a retry, but not this."""
+    """Format 1 stores a schedule's job, a callback or a retry without its `ordered_key`."""
     tx.execute(ORDER_JOB, {"id": job.id, "key": needs(job.limits).ordered_key})
 
 
 def tell_workers(tx: Transaction, woken: list[int], windows: list[Window]) -> None:
     """Let those of format 1 see the woken jobs that they can run, and the starts at rates."""
-    if tx.execute(STATE)[0][0]:
+    [(has_workers, _)] = tx.execute(STATE)
+    if has_workers:
         tx.execute(SHOW_WOKEN, {"ids": woken})
-        rows = [(*it, w.per + START_ALLOWANCE) for w in windows for it in w.permits.items()]
+        rows = [
+            (key, count, window.per + START_ALLOWANCE)
+            for window in windows
+            for key, count in window.permits.items()
+        ]
         tx.execute(COPY_STARTS, {"rows": rows})

@@ -122,7 +122,8 @@ def _merge_into_holders(
         _supersede(tx, {job_id: calls[index] for job_id, index in superseded.items()})
     holders |= superseded
     jobs = queries.get_many(tx, holders)
-    # See shared_jobs.py. A batch, and a parent that waits, link themselves to the job instead.
+    # A holder that belongs to a batch or a parent is marked as shared (see shared_jobs.py), unless
+    # the caller is a batch or a waiting parent too. Those link themselves to the job instead.
     wanted = [] if in_batch else [job.id for job in jobs if job.batch_id]
     if watched and not columns.get("watched"):
         wanted += tx.column(CHILDREN, {"ids": watched})
@@ -136,7 +137,7 @@ def _merge_into_holders(
 def _holders(
     tx: Transaction, statement: Sql, indexes: dict[str, int]
 ) -> tuple[dict[int, int], list[int]]:
-    """Each holder with the index of its key, and those that may be only their parent's so far."""
+    """Each holder with the index of its key, and the holders that may be unshared children."""
     found = tx.execute(statement, {"keys": sorted(indexes)}) if indexes else []
     return {it: indexes[key] for key, it, _ in found}, [it for _, it, watched in found if watched]
 
@@ -161,7 +162,7 @@ def _supersede(tx: Transaction, newer: dict[int, Call]) -> None:
             call.fair_key,
             call.weight,
             call.secret_keys,
-            rows.NOT_WAITING if wait_queues.is_newer(call) else None,
+            rows.NOT_WAITING if wait_queues.needs_format2(call) else None,
         )
         for job_id, call in newer.items()
     ]

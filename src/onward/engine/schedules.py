@@ -24,6 +24,8 @@ DECLARE_EVERY = 20.0
 DECLARATION_LAPSES = 60.0
 #: Long enough that downtime does not lose a schedule's pause or its missed tick.
 FORGET_AFTER = 30 * 86400.0
+#: How long a tick waits for a transaction that holds its job's key.
+KEY_WAIT = 0.05
 _MOMENT = 0.001
 
 
@@ -204,7 +206,7 @@ def tick(tx: Transaction, name: str) -> bool:
     if not _would_overlap(tx, schedule):
         if plan.call.unique_key or plan.call.debounce_key:
             # An insert has no NOWAIT, and the open transaction that holds the key may last.
-            tx.dialect.limit_lock_waits(tx, 0.05)
+            tx.dialect.limit_lock_waits(tx, KEY_WAIT)
         [job] = submit.submit(tx, [plan.call], tick=schedule.next_at)
         job_id, has_run = job.id, not job.duplicate
     next_at = plan.timetable.next_after(schedule.now, schedule.next_at)

@@ -39,6 +39,8 @@ REQUIRE = Sql(f"""
     SET secret_keys = concat(secret_keys, :needs), line = '{NOT_WAITING}', woken_at = 0
     WHERE id = :id
 """)
+#: How every Fernet token begins.
+_TOKEN_START = "gAAAAA"
 #: Where the values of a job are stored: the table, the job's id, and the column.
 _VALUES = [
     ("onward_jobs", "id", "args"),
@@ -91,6 +93,6 @@ def pass_on_digest_key(tx: Transaction, keyring: Keyring) -> None:
 def uses(tx: Transaction, keyring: Keyring) -> list[SecretKey]:
     found: list[SecretKey] = []
     for key_id in keyring.keys:
-        [counts] = tx.execute(USES, {"token": f"%{key_id}.gAAAAA%", "id": f"%{key_id}%"})
+        [counts] = tx.execute(USES, {"token": f"%{key_id}.{_TOKEN_START}%", "id": f"%{key_id}%"})
         found.append(SecretKey(key_id, not found, *counts))
     return found

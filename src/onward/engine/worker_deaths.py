@@ -22,6 +22,7 @@ class WorkerDeath:
 
 
 _NEWEST = "FROM onward_worker_deaths ORDER BY found_at DESC"
+# The offset leaves room for the row that is about to be added.
 OLDEST_KEPT = Sql(f"SELECT found_at {_NEWEST} LIMIT 1 OFFSET {KEPT - 2}")
 # A worker's id may come again after the database has been moved.
 MAKE_ROOM = Sql("DELETE FROM onward_worker_deaths WHERE found_at < :oldest OR worker_id = :id")

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import msgspec
 
-from onward.database.sql import Sql
+from onward.database.sql import Row, Sql
 from onward.database.transaction import Transaction
 from onward.engine import pauses
 from onward.tasks import checks
@@ -109,35 +109,24 @@ def remove(tx: Transaction, worker_id: int) -> None:
 
 
 def list_all(tx: Transaction) -> list[WorkerInfo]:
-    return [
-        WorkerInfo(
-            worker_id,
-            instance_id,
-            host,
-            pid,
-            concurrency,
-            msgspec.json.decode(queues or "null"),
-            msgspec.json.decode(tasks),
-            checks.moment(started_at),
-            checks.moment(heartbeat_at),
-            silence,
-            lease,
-            bool(stopping),
-            secret_keys.split(),
-        )
-        for (
-            worker_id,
-            instance_id,
-            host,
-            pid,
-            concurrency,
-            queues,
-            tasks,
-            started_at,
-            heartbeat_at,
-            silence,
-            lease,
-            stopping,
-            secret_keys,
-        ) in tx.execute(LIST)
-    ]
+    return list(map(_info, tx.execute(LIST)))
+
+
+def _info(row: Row) -> WorkerInfo:
+    worker_id, instance_id, host, pid, concurrency, queues, tasks, *rest = row
+    started_at, heartbeat_at, silent_for, lease, stopping, secret_keys = rest
+    return WorkerInfo(
+        worker_id,
+        instance_id,
+        host,
+        pid,
+        concurrency,
+        msgspec.json.decode(queues or "null"),
+        msgspec.json.decode(tasks),
+        checks.moment(started_at),
+        checks.moment(heartbeat_at),
+        silent_for,
+        lease,
+        bool(stopping),
+        secret_keys.split(),
+    )

@@ -35,9 +35,12 @@ LARGEST_SWEEP = 10_000
 MOST_FAILURES = 12
 BATCHES_AT_ONCE = 200
 MOST_EXPIRED = 10_000
-LONGEST_INTERVAL = 30.0
+#: The bounds of the seconds between two passes.
+SHORTEST_INTERVAL, LONGEST_INTERVAL = 0.25, 30.0
 #: How long after its `finished_at` a job's end may become visible.
 LONGEST_COMMIT = 60.0
+#: SQLite counts whole milliseconds, and a job that ended in this one is past a retention of 0.
+HALF_A_MILLISECOND = 0.0005
 
 
 class Policy(msgspec.Struct, frozen=True):
@@ -49,7 +52,7 @@ class Policy(msgspec.Struct, frozen=True):
         """A quarter of the shortest period, so that no duty is late by much."""
         periods = [self.batch_stalled_after, *self.retention.seconds_by_state().values()]
         periods += [seconds for task in tasks for seconds in task.options.retention.values()]
-        return min(LONGEST_INTERVAL, max(min(periods) / 4, 0.25))
+        return min(LONGEST_INTERVAL, max(min(periods) / 4, SHORTEST_INTERVAL))
 
 
 class Leadership(msgspec.Struct):
@@ -102,13 +105,16 @@ class Duties:
         term, stopped = self._leadership.term, self._leadership.stopped
         return elector.bounded(self._client.database, operation, work, term, stopped)
 
+    def _now(self) -> float:
+        return self._run("read the time", Transaction.now)
+
     def _goes_on_after_failure(self) -> bool:
         """A leader logs a failure and goes on. `app.maintain()` raises it to its caller."""
         return self._leadership.term is not None and not self._leadership.stopped.is_set()
 
     def _check_failures(self) -> Iterator[None]:
         """Cancel the members that processes of format 1 have left blocked behind a failed job."""
-        now = self._run("read the time", Transaction.now)
+        now = self._now()
         find = partial(failed_parents.failed_since, since=self._state.failures_checked_until)
         failed = self._run("find failed parents", find)
         for start in range(0, len(failed), BATCHES_AT_ONCE):
@@ -129,7 +135,9 @@ class Duties:
         """Wake the parents whose children were ended by processes of format 1."""
         found = True
         while found:
-            check = partial(children.note_unnoticed, after=self._state.children_checked_until)
+            check = partial(
+                children.note_ended_by_format1, after=self._state.children_checked_until
+            )
             found, self._state.children_checked_until = self._run("check children", check)
             yield
 
@@ -162,11 +170,10 @@ class Duties:
             yield
 
     def _clean_jobs(self) -> Iterator[None]:
-        now = self._run("read the time", Transaction.now)
+        now = self._now() + HALF_A_MILLISECOND
         kept = self._policy.retention.seconds_by_state()
-        # SQLite counts milliseconds, and a job of this one is already past a retention of 0.
-        cutoffs: dict[Group, float] = {None: now + 0.0005}
-        cutoffs.update((State(state), now - seconds + 0.0005) for state, seconds in kept.items())
+        cutoffs: dict[Group, float] = {None: now}
+        cutoffs.update((State(state), now - seconds) for state, seconds in kept.items())
         cursors = dict.fromkeys(cutoffs, retention.START)
         failures = 0
         while cursors:
@@ -214,7 +221,7 @@ class Duties:
         kept = self._policy.retention.seconds_by_state().get(State.SUCCEEDED)
         if kept is None:
             return
-        cutoff = self._run("read the time", Transaction.now) - kept + 0.0005
+        cutoff = self._now() + HALF_A_MILLISECOND - kept
         after: int | None = 0
         while after is not None:
             sweep = partial(

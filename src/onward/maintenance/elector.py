@@ -31,6 +31,7 @@ RENEW = Sql("""
     UPDATE onward_leader SET worker_id = :worker, expires_at = {now} + :length
     WHERE id = 1 AND term = :term RETURNING term
 """)
+#: Finds no row once the term is over, so that a former leader's transaction is rolled back.
 FENCE = Sql(
     "SELECT 1 FROM onward_leader WHERE id = 1 AND term = :term AND expires_at > {now} {lock}"
 )

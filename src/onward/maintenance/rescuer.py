@@ -68,8 +68,8 @@ class Rescuer:
         known = self._suspicions.get(worker.id)
         if known is None or known.heartbeat_at != worker.heartbeat_at:
             # Silence from before our boot counts, but leaves the worker time to reconnect.
-            credit = (watched_for or 0) if self._has_looked else _overdue(worker)
-            known = _Suspicion(worker.heartbeat_at, min(max(worker.silent_for, 0), credit))
+            most = (watched_for or 0) if self._has_looked else _overdue(worker)
+            known = _Suspicion(worker.heartbeat_at, min(max(worker.silent_for, 0), most))
             known.replaced = not self._has_looked and worker.instance_id == self._instance_id
         else:
             known.silent_for += watched_for or 0
@@ -96,6 +96,7 @@ class Rescuer:
 
 
 def _overdue(worker: Registered) -> float:
+    """The seconds of silence after which only its time to reconnect is left of its lease."""
     return worker.lease * (1 - RECONNECTION_SHARE)
 
 

@@ -39,6 +39,7 @@ def _awaited(kind: str, parent_id: str) -> str:
 
 @cache
 def _old_jobs(state: Group) -> Sql:
+    """The oldest jobs of a group, as one row of lists. `sweep_jobs` names them."""
     time, condition, is_due = "keep_until", "keep_until IS NOT NULL", "true"
     if state:
         time, condition, is_due = "finished_at", f"state = '{state}'", "keep_until IS NULL"
@@ -76,7 +77,7 @@ OLD_BATCHES = Sql("""
 """)
 
 #: How far a sweep has come in one group: a time, and the jobs of exactly that time that it has
-#: left. Their number would not do as an offset, since somebody else may delete them meanwhile.
+#: seen and kept. An offset would not do, since somebody else may delete them meanwhile.
 Cursor = tuple[float, frozenset[int]]
 START: Cursor = (0.0, frozenset())
 
@@ -101,7 +102,7 @@ def sweep_jobs(
         found, due, latest, members, batch_ids = (msgspec.json.decode(it or "[]") for it in lists)
         new = set(found) - passed
         if len(new) > limit:
-            # Some that were left have gone, so this found more than one transaction may delete.
+            # Some of the kept jobs are gone, so the query found over `limit` new ones. Ask again.
             remaining[state] = since, passed.intersection(found)
             break
         old = [] if skip else [job_id for job_id in due if job_id in new]

@@ -13,26 +13,29 @@ _SETTINGS = "character_set_client", "character_set_results", "collation_connecti
 
 
 def in_utf8mb4(adapter: Adapter, work: Callable[[], T]) -> T:
-    """MySQL's `utf8` lacks emoji, but is whole UTF-8 to a driver, and so can be widened."""
+    """Run `work` with the session in utf8mb4, and then restore its character set.
+
+    MySQL's `utf8` lacks emoji. Drivers treat it as full UTF-8, so only the server must be told.
+    """
     if adapter.dialect != "mysql":
         return work()
     notes = adapter.notes()
     if "onward_charset" not in notes:
-        notes["onward_charset"] = _way_back(adapter)
-    if not (way_back := notes["onward_charset"]):
+        notes["onward_charset"] = _restoring_statement(adapter)
+    if not (restore := notes["onward_charset"]):
         return work()
     adapter.execute("SET NAMES utf8mb4")
     notes["onward_charset"] = ""  # A hook may make a call of its own.
     try:
         return work()
     finally:
-        notes["onward_charset"] = way_back
+        notes["onward_charset"] = restore
         # It fails only if the connection is gone, which its next use tells.
         with suppress(Exception):
-            adapter.execute(way_back)
+            adapter.execute(restore)
 
 
-def _way_back(adapter: Adapter) -> str:
+def _restoring_statement(adapter: Adapter) -> str:
     """The statement that restores the connection's settings, or "" if they can stay."""
     [row] = adapter.execute(f"SELECT {', '.join(f'@@{name}' for name in _SETTINGS)}")
     values = [it.decode() if isinstance(it, bytes) else it for it in row]

@@ -27,6 +27,8 @@ _BUSY_STATES = ("40001", "40P01", "57014")
 # Connection faults, shutdowns, too many connections, timeouts, and a primary turned standby.
 _LOST_STATES = ("08", "57P", "53300", "25P03", "25P04", "25006")
 _DISK_STATES = ("53100", "58030")
+_LOCK_NOT_AVAILABLE = "55P03"
+_UNIQUE_VIOLATION = "23505"
 
 EXCLUDE = Sql("SELECT 1 FROM pg_advisory_xact_lock(CAST(:key AS bigint))")
 EXCLUDE_BRIEFLY = Sql("""
@@ -134,23 +136,19 @@ class Postgres(Dialect):
             return None
         if error.sqlstate is None:
             return Fault.LOST if isinstance(error, psycopg.OperationalError) else Fault.REFUSED
-        if error.sqlstate == "55P03":
+        if error.sqlstate == _LOCK_NOT_AVAILABLE:
             return Fault.HELD
         if error.sqlstate in _BUSY_STATES or may_be_outdated(error):
             return Fault.BUSY
         if error.sqlstate in _DISK_STATES:
             return Fault.FULL
-        if error.sqlstate == "23505" and re.fullmatch(
-            r"onward_\w+_pkey", error.diag.constraint_name or ""
-        ):
+        constraint = error.diag.constraint_name or ""
+        if error.sqlstate == _UNIQUE_VIOLATION and re.fullmatch(r"onward_\w+_pkey", constraint):
             return Fault.ID_TAKEN
-        ends_session = (error.diag.severity_nonlocalized or error.diag.severity) in (
-            "FATAL",
-            "PANIC",
-        )
-        return (
-            Fault.LOST if ends_session or error.sqlstate.startswith(_LOST_STATES) else Fault.REFUSED
-        )
+        severity = error.diag.severity_nonlocalized or error.diag.severity
+        if severity in ("FATAL", "PANIC") or error.sqlstate.startswith(_LOST_STATES):
+            return Fault.LOST
+        return Fault.REFUSED
 
     def exclude(self, tx: Transaction, purpose: str, *, briefly: bool = False) -> None:
         # Two first starts may guess differently, and must still wait for each other.
@@ -193,11 +191,11 @@ class Postgres(Dialect):
 
     def take_life_lock(self, worker_id: int) -> LifeLock | None:
         session = self._sessions.open()
-        return SessionLock(session, self._space, worker_id % 2**31) if session else None
+        return SessionLock(session, self._space, _lock_key(worker_id)) if session else None
 
     def living(self, tx: Transaction, worker_ids: Collection[int]) -> set[int]:
         held = set(tx.column(LIVING, {"space": self._space}))
-        return {worker_id for worker_id in worker_ids if worker_id % 2**31 in held}
+        return {worker_id for worker_id in worker_ids if _lock_key(worker_id) in held}
 
     def forget_life_lock(self, worker_id: int) -> None:
         """The lock went with its session."""
@@ -207,6 +205,11 @@ class Postgres(Dialect):
 
     def _channel(self, audience: Audience) -> str:
         return f"onward_{self._space}_{audience}"
+
+
+def _lock_key(worker_id: int) -> int:
+    """Each half of an advisory lock's key is a signed integer of 32 bits."""
+    return worker_id % 2**31
 
 
 def _space_of(schema: str) -> int:

@@ -31,8 +31,9 @@ SURROUNDINGS = Sql("""
 """)
 CREATE_SCHEMA = Sql("CREATE SCHEMA IF NOT EXISTS {schema}")
 SAVEPOINT = Sql("SAVEPOINT onward_locks")
-LET_GO = Sql("ROLLBACK TO SAVEPOINT onward_locks")
+RELEASE_LOCKS = Sql("ROLLBACK TO SAVEPOINT onward_locks")
 MOST_ROUNDS = 50
+LOCK_WAIT = 0.5
 
 #: Storage settings, by the format that brings them.
 TUNING = {
@@ -81,13 +82,13 @@ def migrate(tx: Transaction, schema: str, version: int, statements: list[Sql]) -
 
 
 def _lock_together(tx: Transaction, tables: list[str]) -> None:
-    """Wait for a table only while holding no other against work, so that no deadlock can form."""
+    """Lock all the tables. It waits for one only while it blocks no other, so cannot deadlock."""
     # This mode stops no work, and can wait long enough for PostgreSQL to cancel an autovacuum.
     for table in tables:
         tx.execute(Sql(f"LOCK TABLE {table} IN SHARE UPDATE EXCLUSIVE MODE"))
     # All who want a table queue behind whoever waits to alter it. Giving way soon lets them pass,
     # and the retry layer brings the upgrade back.
-    tx.dialect.limit_lock_waits(tx, 0.5)
+    tx.dialect.limit_lock_waits(tx, LOCK_WAIT)
     tx.execute(SAVEPOINT)
     for rounds_left in reversed(range(MOST_ROUNDS)):
         try:
@@ -97,7 +98,7 @@ def _lock_together(tx: Transaction, tables: list[str]) -> None:
         except Exception as error:
             if table == tables[0] or not rounds_left or tx.dialect.classify(error) != Fault.HELD:
                 raise
-            tx.execute(LET_GO)
+            tx.execute(RELEASE_LOCKS)
             # The one that was in use is the one to wait for.
             tables = [table, *(other for other in tables if other != table)]
 

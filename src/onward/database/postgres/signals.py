@@ -70,6 +70,7 @@ class Sender:
         #: Keys are a notice, and whether its transaction has committed.
         self._counts: dict[tuple[Notice, bool], int] = {}
         self._frequent: set[tuple[Notice, bool]] = set()
+        #: The lowest transaction id for which a notice of this window stands in for later ones.
         self._covered_from: dict[tuple[Notice, bool], int] = {}
 
     def send(self, notices: Iterable[Notice], after: int, coalesce: bool) -> None:

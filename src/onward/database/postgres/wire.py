@@ -24,7 +24,7 @@ BRIEF = RetryPolicy(silence=5.0)
 _LOOK_EVERY = 0.05
 #: After this long without a reply, the server is asked whether it is working on one.
 ASK_AFTER = 5.0
-#: A reply that was sent just before the question gets this long to arrive.
+#: If it says no, its reply may be on the way already, and gets this long to arrive.
 LAST_CHANCE = 1.0
 #: A text, and the types of its parameters.
 _Statement = tuple[str, tuple[int, ...] | None]
@@ -168,5 +168,5 @@ def _error(result: PGresult | None) -> psycopg.Error:
     error = errors.error_from_result(result) if result else None
     if error is not None and error.sqlstate is not None:
         return error
-    # Without a SQLSTATE it is libpq that speaks, of a broken connection.
+    # An error without a SQLSTATE comes from libpq itself, and means a broken connection.
     return psycopg.OperationalError(str(error or "the server sent no result"))

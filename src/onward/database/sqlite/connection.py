@@ -16,6 +16,9 @@ from onward.database.sqlite.locks import FileLocks
 # SQLite's own waits grow to 100 ms and cannot be interrupted, so it is asked often and briefly.
 BUSY_SLICE = 0.02
 BUSY_TIMEOUT = 5.0
+#: A statement with a deadline checks it after this many of SQLite's instructions.
+DEADLINE_CHECK_EVERY = 500_000
+LOG_SIZE_KEPT = 64 * 1024 * 1024
 _BUSY_CODES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
 
 
@@ -59,7 +62,7 @@ class SqliteConnection:
             # On macOS a plain fsync stops at the drive's cache. Elsewhere this changes nothing.
             self._raw.execute("PRAGMA fullfsync = ON")
             self._raw.execute("PRAGMA temp_store = MEMORY")
-            self._raw.execute("PRAGMA journal_size_limit = 67108864")
+            self._raw.execute(f"PRAGMA journal_size_limit = {LOG_SIZE_KEPT}")
         except BaseException:
             self._raw.close()
             raise
@@ -76,24 +79,19 @@ class SqliteConnection:
         self._retry_policy = retry_policy
         self._committing = False
         if retry_policy.deadline is not None:
-            self._raw.set_progress_handler(retry_policy.is_over, 500_000)
+            self._raw.set_progress_handler(retry_policy.is_over, DEADLINE_CHECK_EVERY)
         if mode is Mode.READ:
             return
         # A heartbeat does not queue behind the other threads of its process.
         self._writer = threading.Lock() if retry_policy.urgent else self._shared_writer
         give_up = monotonic() + BUSY_TIMEOUT
-        while True:
-            self._take_write_lock(give_up)
-            pause = (
-                self._folder.pause_owed()
-                if retry_policy.background and not retry_policy.urgent
-                else 0
-            )
-            if not pause:
-                return
+        leaves_gaps = retry_policy.background and not retry_policy.urgent
+        self._take_write_lock(give_up)
+        while leaves_gaps and (pause := self._folder.pause_owed()):
             self._raw.rollback()
             self._release_write_lock()
             time.sleep(pause)
+            self._take_write_lock(give_up)
 
     def _take_write_lock(self, give_up: float) -> None:
         while not self._writer.acquire(timeout=0.1):

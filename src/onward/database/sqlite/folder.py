@@ -51,7 +51,7 @@ class Folder:
         except OSError:
             return
         for name in names:
-            lines = [f"{text}\n".encode() for audience, text in signals if name[:4] == audience]
+            lines = [f"{text}\n".encode() for to, text in signals if name.startswith(to)]
             if lines:
                 _write_lines(f"{self._path}/{name}", lines)
 

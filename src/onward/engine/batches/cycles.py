@@ -12,7 +12,7 @@ from onward.tasks.checks import MAX_INTEGER
 
 
 def _edges(*selects: str) -> Sql:
-    """Ordered as their indexes are, so that each stops at the limit."""
+    """Rows of (kind, id, other kind, other id). Each query follows an index up to the limit."""
     return Sql(" UNION ALL ".join(f"SELECT * FROM ({it} LIMIT :limit) AS edges" for it in selects))
 
 
@@ -29,6 +29,7 @@ def _in_order(other: str) -> str:
 
 #: A key may have any number of jobs, so a search follows their order for only this many steps.
 MOST_STEPS_IN_ORDER = 20
+FIRST_SEARCH_ROWS = 16
 _LAST = "ORDER BY holds_key, id DESC"
 _WAITS = "AND holds_key = false AND id"
 LAST_OF_KEYS = Sql(f"""
@@ -102,8 +103,8 @@ def refuse_awaited_by(
     key_of: dict[Node, str] = {("job", job_id): key for job_id, key in lasts if job_id}
     awaited = parents | key_of.keys()
     batch_id = owner[1] if owner[0] == "batch" else -1
-    # Either end may lead to a huge graph, so both are tried, with ever more patience.
-    limit = 16
+    # The graph may be huge from either end, so both are searched, under a limit that grows.
+    limit = FIRST_SEARCH_ROWS
     while awaited:
         if (waiting := _reach(tx, WAITING_FOR, {owner}, batch_id, limit)) is not None:
             culprit = min(awaited & waiting.keys(), default=None)

@@ -36,8 +36,8 @@ LOCK_BATCHES = Sql("""
                            ELSE 'cancelled' END
     FROM onward_batches WHERE id IN ids(:ids) ORDER BY id DESC {lock}
 """)
-# A lock alone would not stop a caller under REPEATABLE READ, which cannot see the new link, from
-# finishing the batch. A write does.
+# A write that changes nothing. A lock alone would not stop a caller under REPEATABLE READ, which
+# cannot see the new link, from finishing the batch.
 WATCH_BATCHES = Sql("UPDATE onward_batches SET total = total WHERE id IN ids(:ids)")
 LINK = Sql("""
     INSERT INTO onward_links (kind, parent_id, waiter_id, met)

@@ -20,7 +20,8 @@ COUNT_REMOVED = Sql("""
     FROM rows(:rows, id bigint, good bigint, bad bigint, stopped bigint) AS given
     WHERE same_row(onward_batches, given.id)
 """)
-# A nested batch is one member of its parent, which is taken out again here, as `outcome` has it.
+# A parent counts each nested batch as one member. `totals` subtracts those by their outcome, so the
+# CASE must agree with `BatchRecord.outcome`.
 TOTALS = Sql("""
     WITH RECURSIVE tree (root, batch) AS (
         SELECT id, id FROM onward_batches WHERE id IN ids(:ids)
@@ -76,7 +77,7 @@ def totals(tx: Transaction, batch_ids: list[int]) -> list[BatchTotals]:
 
 
 def count_removed(tx: Transaction, batch_ids: list[int]) -> None:
-    """A parent goes on counting these as members, and must not take them for jobs."""
+    """Note in their parents that these are removed, or `totals` would count them as jobs."""
     removed = {batch.id: batch for batch in batches.select(tx, batches.READ, batch_ids)}
     ends = Counter(
         (batch.parent_id, batch.outcome if batch.finished_at else State.CANCELLED)

@@ -72,10 +72,10 @@ def of_ending(
         ending |= job_ids
         batch_ids = {it.parent_id for it in unfinished.values() if it.parent_id}
     parents = _column(tx, WAITING_PARENTS, ending) - ending
-    loud = [batch for batch_id, batch in sorted(failing.items()) if batch_id not in silent]
-    shown = [affected(tx, batch, State.CANCELLED) for batch in loud[:SAMPLE]]
+    reported = [batch for batch_id, batch in sorted(failing.items()) if batch_id not in silent]
+    shown = [affected(tx, batch, State.CANCELLED) for batch in reported[:SAMPLE]]
     sample = sorted(dependants | own_children | parents)[:SAMPLE]
-    return Effects(len(dependants), len(own_children), len(parents), sample, len(loud), shown)
+    return Effects(len(dependants), len(own_children), len(parents), sample, len(reported), shown)
 
 
 def of_retrying(tx: Transaction, job_ids: set[int], batch_ids: set[int]) -> Effects:

@@ -82,6 +82,7 @@ def _count_outcomes(tx: Transaction, action: str, jobs: list[Target], result: Ch
     for job in jobs:
         state = states.get(job.id)
         if action != "retry" and not job.is_finished and state in (None, State.CANCELLED):
+            # `counting_effects` counted the job itself among those that were cancelled with it.
             result.also_cancelled = max(result.also_cancelled - 1, 0)
         if action == "cancel" and job.is_finished:
             result.pass_over(moved_on(state))
@@ -93,10 +94,7 @@ def _count_outcomes(tx: Transaction, action: str, jobs: list[Target], result: Ch
             result.changed += 1
     behind = retry.waiting_for_retry(tx, unchanged) if action == "retry" else set()
     result.pass_over("had to wait for the retry of a failed job", len(behind))
-    is_key_held = action == "retry" and not tx.context.hooks.wraps(action)
-    reason = (
-        "had a unique key that an unfinished job holds"
-        if is_key_held
-        else "had been kept by a hook"
-    )
+    reason = "had been kept by a hook"
+    if action == "retry" and not tx.context.hooks.wraps(action):
+        reason = "had a unique key that an unfinished job holds"
     result.pass_over(reason, len(unchanged) - len(behind))

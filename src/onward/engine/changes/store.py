@@ -19,6 +19,8 @@ from onward.records import State
 from onward.tasks.call import Reference, as_text
 
 KEPT_FOR = 86_400.0
+#: Longer, since a change's first parts are stored some time before it.
+PARTS_KEPT_FOR = KEPT_FOR + 3_600
 
 CREATE = Sql("""
     INSERT INTO onward_changes (id, created_at, definition) VALUES (:id, {now}, :definition)
@@ -69,7 +71,7 @@ def get(tx: Transaction, key: str, statement: Sql = READ) -> tuple[Definition, C
         try:
             known = msgspec.json.decode(definition, type=Definition)
         except msgspec.ValidationError:
-            break  # The key is that of a schedule's run.
+            break  # The row is one of `lock_bare`.
         return known, result and msgspec.json.decode(result, type=ChangeResult)
     raise ChangeNotFound(f"there is no change {key!r}; a change is kept for a day")
 
@@ -126,5 +128,4 @@ def remove_parts(tx: Transaction, list_id: int) -> None:
 
 def forget_old(tx: Transaction) -> None:
     tx.execute(FORGET, {"age": KEPT_FOR})
-    # Later, since a change's first parts are stored some time before it.
-    tx.execute(FORGET_PARTS, {"age": KEPT_FOR + 3_600})
+    tx.execute(FORGET_PARTS, {"age": PARTS_KEPT_FOR})

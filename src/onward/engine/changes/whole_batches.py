@@ -22,7 +22,9 @@ SHARED = Sql("""
         WHERE parent_id = job.id AND kind = 'guest' AND NOT (waiter_id IN ids(:ids))
     ))
 """)
-GOING_ON = Sql("SELECT count(*) FROM onward_jobs WHERE batch_id IN ids(:ids) AND NOT cancelling")
+COUNT_NOT_CANCELLED = Sql(
+    "SELECT count(*) FROM onward_jobs WHERE batch_id IN ids(:ids) AND NOT cancelling"
+)
 COUNT = Sql("""
     SELECT (SELECT count(*) FROM onward_jobs WHERE batch_id IN ids(:ids)),
            (SELECT count(*) FROM onward_history WHERE batch_id IN ids(:ids))
@@ -70,7 +72,7 @@ def change(tx: Transaction, definition: Definition) -> ChangeResult:
     with counting_effects(tx, result):
         sealed = batch_actions.seal(tx, batch.id, None)
     if sealed.state == "finished":
-        result.finished_batches -= 1
+        result.finished_batches -= 1  # It counts only the others.
         return replace(result, batch_outcome=f"has finished as {sealed.outcome}")
     pending = counted(sealed.pending, "member")
     return replace(result, batch_outcome=f"is sealed, with {pending} pending")
@@ -79,10 +81,10 @@ def change(tx: Transaction, definition: Definition) -> ChangeResult:
 def _cancel(tx: Transaction, definition: Definition, tree: list[BatchRecord]) -> ChangeResult:
     result, batch_ids = ChangeResult(), [batch.id for batch in tree]
     with counting_effects(tx, result):
-        unfinished = batch_actions.call_off(tx, tree)
+        unfinished = batch_actions.request_cancel(tx, tree)
     for part in store.take_all(tx, definition.list_id):
         result += jobs.change(tx, definition.rule, part, set(batch_ids))
-    [later] = tx.column(GOING_ON, {"ids": batch_ids})
+    [later] = tx.column(COUNT_NOT_CANCELLED, {"ids": batch_ids})
     result.pass_over("had been added or retried since, and will still run", later)
     with counting_effects(tx, result):
         for batch_id in unfinished:

@@ -1,4 +1,4 @@
-"""Claiming where one statement cannot: under keys, by turns, or past the jobs of unknown tasks.
+"""Claims that take more than one statement: with limits, order, fairness or unknown tasks.
 
 An admission locks the keys of the due releases and of the jobs at the head of a queue. It takes
 those jobs, and the first that wait for these keys, in order. Each starts, waits for a key that is
@@ -26,17 +26,23 @@ from onward.tasks.codec.keyring import NEEDS
 
 #: How long a key's oldest job has to be claimed, before the jobs of other queues may go first.
 TURN_LASTS = 1.0
+#: Seconds until the next try for a key that another admission has locked.
 LOCKED_KEY_WAIT = 0.005
-#: Waiting jobs bring in further keys, and those further jobs. This many times is enough for order.
+#: The jobs that wait for a key may need further keys, for which further jobs wait. An admission
+#: follows that chain for this many steps.
 MOST_STEPS = 3
-#: Only short jobs are claimed this many at a time, so a key that is full is about to have room.
+#: Only short jobs are claimed this many at a time, so a key that is full will soon have room. Such
+#: a claim leaves that key's jobs at the head of the queue, and not in a wait queue.
 LARGE_CLAIM = 64
 
 
 def admit(
     tx: Transaction, request: Request | None = None, within: float | None = permits.EVER
 ) -> ClaimResult:
-    """Apply the releases that came due `within` so long, and claim. With no request, only wake."""
+    """Apply the releases that came due in the last `within` seconds, if given, and claim.
+
+    With no request it claims nothing, and only wakes the jobs that could start.
+    """
     counts = permits.Counts(tx)
     released: Counter[str] = Counter()
     if beside_format1 := format1_limits.is_active(tx):
@@ -60,20 +66,25 @@ class _Admission:
         self, tx: Transaction, counts: permits.Counts, request: Request | None, head: Head
     ) -> None:
         self._tx, self._counts, self._head = tx, counts, head
-        self._request = request or Request(0, 0, "", [], [], 0, 0)
+        self._request = request or Request(
+            worker_id=0, claim=0, queue="", tasks=[], short_tasks=[], free=0, limit=0
+        )
+        self._turn_of = head.turn_of
         self._jobs = {job.id: job for job in head.jobs}
         #: By key and wait queue: the jobs read from it, and whether it has more.
         self._waiting: dict[tuple[str, str], tuple[list[Candidate], bool]] = {}
         self._first_in_order: set[int] = set()
-        #: By their wait: the releases to store, mostly so that keys are looked at again.
-        self._again: dict[float, dict[str, int]] = defaultdict(dict)
+        #: The releases to store, by their delay. One of no permits has its key looked at again.
+        self._releases: dict[float, dict[str, int]] = defaultdict(dict)
+        #: Whether jobs whose key is full go to its wait queue, or stay where they are.
         self._sets_aside = True
         self._starting: list[Candidate] = []
+        #: The wait queue that each of these jobs joins.
         self._moving: dict[int, str] = {}
         self._waking: list[Candidate] = []
         #: Permits in use, and those kept for jobs that could start but are not claimed now.
         self._taken: dict[str, int] = {}
-        #: The wait queues of combined limits for which a job waits at a real limit.
+        #: The wait queues of combined limits whose first job waits at one of its real limits.
         self._stopped: set[str] = set()
         self._result = ClaimResult([], saw_all=head.is_all)
 
@@ -96,7 +107,8 @@ class _Admission:
             self._first_in_order.update(job.id for job in jobs)
             jobs += self._read_wait_queues(new)
             self._jobs.update((job.id, job) for job in jobs)
-        self._again[LOCKED_KEY_WAIT].update(released)
+        # The releases that are left could not be applied, so they are stored again.
+        self._releases[LOCKED_KEY_WAIT].update(released)
         self._taken = dict(counts.used)
 
     def _read_wait_queues(self, keys: set[str]) -> list[Candidate]:
@@ -116,8 +128,9 @@ class _Admission:
         return [job for jobs, _ in found.values() for job in jobs]
 
     def decide(self) -> None:
+        """Go through the jobs in order, and note which start, wait or wake."""
         request, head, result = self._request, self._head, self._result
-        jobs, self._turn_of = list(self._jobs.values()), head.turn_of
+        jobs = list(self._jobs.values())
         if len(jobs) > len(head.jobs):
             jobs, self._turn_of = fairness.in_order(jobs, request.turns)
         # Setting a job aside and finding it again costs as much as running it.
@@ -130,10 +143,7 @@ class _Admission:
         free, locked = self._lock(jobs)
         known = request.can_run(job.task for job in jobs)
         short = {task for task in known if task.partition(NEEDS)[0] in request.short_tasks}
-        unread_after = defaultdict(list)
-        for (key, _), (waiting, has_more) in self._waiting.items():
-            if has_more and waiting:
-                unread_after[waiting[-1].id].append(key)
+        unread_after = self._keys_with_unread_jobs()
         last_read = None if head.is_all or not head.jobs else head.jobs[-1].id
         #: Keys for which a job that has not been read may be next.
         unsure: set[str] = set()
@@ -157,22 +167,35 @@ class _Admission:
                     else:
                         self._leave_for_later(job, wanted, is_ours)
             elif job.id in free or job.id in locked:
-                # It keeps its turn at the keys that we hold, and they are looked at again.
-                result.locked += 1
-                self._take_permits(wanted)
-                lacks_key = not has_keys(wanted.keys)
-                result.met_locked_key |= lacks_key
-                wait = LOCKED_KEY_WAIT if lacks_key else LOCKED_ROW_WAIT
-                self._look_again([key for key in wanted.keys if key in self._taken], wait)
+                self._pass_over_locked(wanted)
             if is_ours and job.id in unread_after:
                 unsure.update(unread_after[job.id])
+            # Later jobs may rank behind ones in the queue that have not been read.
             is_claiming = is_claiming and job.id != last_read
+
+    def _keys_with_unread_jobs(self) -> dict[int, list[str]]:
+        """The keys of the wait queues that were read only in part, by the last job read."""
+        keys = defaultdict(list)
+        for (key, _), (waiting, has_more) in self._waiting.items():
+            if has_more and waiting:
+                keys[waiting[-1].id].append(key)
+        return keys
+
+    def _pass_over_locked(self, wanted: Needs) -> None:
+        """Someone holds the job's row or one of its keys. It keeps its turn at the other keys."""
+        ours = [key for key in wanted.keys if key in self._taken]
+        lacks_key = len(ours) < len(wanted.keys)
+        self._result.locked += 1
+        self._result.met_locked_key |= lacks_key
+        self._take_permits(wanted)
+        self._look_again(ours, LOCKED_KEY_WAIT if lacks_key else LOCKED_ROW_WAIT)
 
     def _lock(self, jobs: list[Candidate]) -> tuple[set[int], set[int]]:
         """Those that are unchanged and now ours, and those that are ready but locked."""
         if self._request.look_ahead or (self._sets_aside and self._taken):
             return claim.lock_ready(self._tx, jobs)
-        # The claim passes over what is locked, so only those that may be changed otherwise are.
+        # The claim itself skips locked rows. So lock only the jobs that this may also wake, and
+        # debounced ones, whose limits a newer call could replace.
         changing = [
             job
             for job in jobs
@@ -182,6 +205,7 @@ class _Admission:
         return free | (self._jobs.keys() - {job.id for job in changing}), locked
 
     def _must_wait(self, job: Candidate, wanted: Needs) -> bool:
+        """Whether a key stops the job. If so, note where it is to wait."""
         is_behind = wanted.ordered_key and job.id not in self._first_in_order
         full = [limit for limit in wanted.limits if self._taken[limit.key] >= limit.capacity]
         if not self._sets_aside:
@@ -229,7 +253,7 @@ class _Admission:
 
     def _look_again(self, keys: list[str], wait: float) -> None:
         for key in keys:
-            self._again[wait].setdefault(key, 0)
+            self._releases[wait].setdefault(key, 0)
 
     @cached_property
     def _contested(self) -> set[str]:
@@ -250,7 +274,7 @@ class _Admission:
         return self._tx.now()
 
     def carry_out(self) -> tuple[ClaimResult, list[int]]:
-        """Also returns the jobs that were woken."""
+        """Write what was decided. Also returns the jobs that were woken."""
         tx, request, result = self._tx, self._request, self._result
         limits_of = {job.id: needs(job.limits).limits for job in self._starting if job.limits}
         postponed = debounce.cancel_superseded(tx, limits_of)
@@ -277,7 +301,7 @@ class _Admission:
         wakeups.signal_woken(tx, result.woken)
         self._update_wait_queues(claimed | postponed)
         self._counts.save()
-        for wait, keys_then in self._again.items():
+        for wait, keys_then in self._releases.items():
             permits.store_release(tx, keys_then, wait)
 
         gone = claimed | postponed | self._moving.keys()
@@ -290,6 +314,7 @@ class _Admission:
         return result, woken
 
     def _update_wait_queues(self, left: set[int]) -> None:
+        """Advance the turns, forget empty wait queues, and come back to those that have room."""
         joined = set(self._moving.values())
         for (key, line), (jobs, has_more) in self._waiting.items():
             queues = self._counts.wait_queues[key]

@@ -30,6 +30,7 @@ def _first_jobs(rows: str, task: str, order: str) -> Probes:
 
 _WOKEN_TASKS = _tasks("woken", WOKEN, TASK, "fair_key")
 WOKEN_TASKS = Probes("SELECT name FROM woken", _WOKEN_TASKS)
+#: A row for each task with ready jobs, by their kind, and one 'allowed' if the worker may claim.
 TASKS = Probes(
     f"""
     SELECT 'other', name FROM others WHERE :all_jobs
@@ -69,6 +70,7 @@ def read(tx: Transaction, request: Request, size: int) -> Head | None:
         [name for kind, name in found if kind == wanted and name in known]
         for wanted in ("other", "woken", "fair")
     )
+    # The one further row is 'allowed'.
     head = Head(is_plain=len(found) == len(others) + 1)
     head.has_woken = any(kind in ("woken", "fair") for kind, _ in found)
     if others:

@@ -20,10 +20,11 @@ class ClaimResult:
     met_locked_key: bool = False
     #: The jobs that a large claim left at the head of the queue although their keys are full.
     blocked: list[Candidate] = field(default_factory=list)
-    #: Whether the last job that could start must not be prefetched, and whether no other is left.
+    #: Whether the last job that could start must not be prefetched.
     needs_slot: bool = False
+    #: Whether the queue has no further job that the worker could start.
     saw_all: bool = True
-    #: Whether `claim.take` would have done.
+    #: Whether the one statement of `claim.take` would have been enough.
     is_plain: bool = False
     met_keys: bool = False
     met_woken: bool = False

@@ -18,6 +18,7 @@ from onward.records import State
 #: A job's id, the claim that it must be under (0 for none), and its result.
 Completion = tuple[int, int, str | None]
 
+#: The columns that a job takes to the history, and that a retry brings back unchanged.
 KEPT_COLUMNS = (
     "id",
     "task",
@@ -160,13 +161,13 @@ def _follow_up(tx: Transaction, state: State, ended: Ended) -> set[int]:
     memberships = ended.memberships + shared_jobs.stop_waiting_for(tx, watched)
     to_cancel = batches.count_ended(tx, [(batch_id, state) for batch_id in memberships])
     children.note_ended(tx, watched)
-    if state is not State.SUCCEEDED:
-        abandoned = children.lock_abandoned(tx, watched)
-        ask_to_stop(tx, abandoned)
-        to_cancel |= {job.id for job in abandoned}
     if state is State.SUCCEEDED:
         dependencies.satisfy(tx, "job", watched)
-    elif state is State.FAILED:
+        return to_cancel
+    abandoned = children.lock_abandoned(tx, watched)
+    ask_to_stop(tx, abandoned)
+    to_cancel |= {job.id for job in abandoned}
+    if state is State.FAILED:
         cancel_behind_failure(tx, failed_parents.lock_descendants(tx, watched))
     else:
         to_cancel |= dependencies.descendants(tx, "job", watched)

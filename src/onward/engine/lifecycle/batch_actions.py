@@ -95,7 +95,7 @@ def _members(tx: Transaction, statement: Sql, batch_id: int) -> Iterator[list[in
         page["before"] = job_ids[-1]
 
 
-def call_off(tx: Transaction, locked: list[BatchRecord]) -> list[int]:
+def request_cancel(tx: Transaction, locked: list[BatchRecord]) -> list[int]:
     """Keep the batches from gaining members and from succeeding. Returns the unfinished ones."""
     tree = [it for it in locked if it.state != "finished"]
     batch_ids = [it.id for it in tree]
@@ -111,7 +111,7 @@ def call_off(tx: Transaction, locked: list[BatchRecord]) -> list[int]:
 def cancel_with_jobs(tx: Transaction, batch_id: int, token: int | None) -> BatchRecord:
     """Cancel every unfinished member and seal the batch, which then ends without success."""
     hooks = tx.context.hooks
-    for each_id in call_off(tx, lock_tree(tx, batch_id, token)):
+    for each_id in request_cancel(tx, lock_tree(tx, batch_id, token)):
         for job_ids in _members(tx, UNFINISHED_MEMBERS, each_id):
             if hooks.wraps("cancel"):
                 for job_id in job_ids:

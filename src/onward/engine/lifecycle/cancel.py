@@ -18,18 +18,17 @@ def cancel(tx: Transaction, job_id: int) -> JobRecord:
     failed_parents.unmark(tx, was_behind_failure)
     job = queries.get(tx, job_id)
     if job.state == State.FAILED or was_behind_failure:
-        ordered.let_go(tx, [job_id])
+        ordered.release_keys(tx, [job_id])
         # Its dependants were waiting for a retry, and this says that none will come.
         archive.cancel_waiting(tx, dependencies.descendants(tx, "job", [job_id]))
     return job
 
 
-def cancel_many(tx: Transaction, job_ids: list[int]) -> int:
-    """Call it with their batches locked. Returns how many of the jobs were unfinished."""
+def cancel_many(tx: Transaction, job_ids: list[int]) -> None:
+    """Call it with their batches locked."""
     jobs = live_jobs.lock(tx, job_ids)
     archive.ask_to_stop(tx, jobs)
     archive.cancel_waiting(tx, [job.id for job in jobs if job.state != State.RUNNING])
-    return len(jobs)
 
 
 def asked_to_stop(tx: Transaction) -> set[tuple[int, int]]:

@@ -125,7 +125,7 @@ def purge(tx: Transaction, finished: Finished) -> int:
         if large:
             jobs = sorted(queries.get_many(tx, finished.ids), key=lambda job: job.id)
     queries.announce(tx, "job_deleted", finished.ids)
-    ordered.let_go(tx, finished.holding_keys)
+    ordered.release_keys(tx, finished.holding_keys)
     for statement in PURGE, PURGE_LINKS:
         tx.execute(statement, {"ids": finished.ids})
     clearing.purge(tx, finished.checkpointed, finished.watched)

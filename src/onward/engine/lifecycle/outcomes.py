@@ -52,6 +52,9 @@ class Cause(Enum):
     RUNNER_DIED = auto()
 
 
+_NEVER_STARTED = (Cause.GIVEN_BACK, Cause.EXPIRED)
+
+
 @dataclass(slots=True)
 class Outcome:
     cause: Cause
@@ -61,7 +64,7 @@ class Outcome:
     retry: Backoff | None = None
     wait: float = 0.0
     max_resumptions: int | None = None
-    #: Once told of a step that has vanished, an operator's retry goes on without it.
+    #: The error says that the code no longer reaches a started step. A retry goes on without it.
     forget_started_steps: bool = False
     #: Whether a whole call of a bulk task went wrong, which fails none of its jobs for good.
     shared: bool = False
@@ -127,7 +130,7 @@ def record(tx: Transaction, reports: Sequence[Report]) -> Recorded:
     requeued = []
     for job in jobs:
         outcome = by_run[job.id, job.claim]
-        if started := outcome.cause not in (Cause.GIVEN_BACK, Cause.EXPIRED):
+        if started := outcome.cause not in _NEVER_STARTED:
             job.first_started_at = job.first_started_at or job.started_at
         state, wait = _next_state(job, outcome, now)
         if outcome.forget_started_steps:
@@ -188,12 +191,10 @@ def _next_state(job: LiveJob, outcome: Outcome, now: float) -> tuple[State, floa
         goes_on = outcome.shared or not (job.once or at_fault or job.crashes >= MAX_CRASHES)
         if job.crashes > PROMPT_CRASHES:
             wait = 2.0 ** (job.crashes - PROMPT_CRASHES)
-        if not goes_on:
-            message += (
-                "; on_crash='fail' allows no rerun"
-                if job.once
-                else (f"; giving up after {job.crashes} crashes")
-            )
+        if not goes_on and job.once:
+            message += "; on_crash='fail' allows no rerun"
+        elif not goes_on:
+            message += f"; giving up after {job.crashes} crashes"
     elif cause is Cause.STOPPED and job.once and not job.cancelling:
         goes_on = False
         message = "stopped halfway by its worker's shutdown; on_crash='fail' allows no rerun"
@@ -205,11 +206,12 @@ def _next_state(job: LiveJob, outcome: Outcome, now: float) -> tuple[State, floa
 
     if message:
         details = outcome.traceback or message
-        started_at = None if cause in (Cause.GIVEN_BACK, Cause.EXPIRED) else job.started_at
+        started_at = None if cause in _NEVER_STARTED else job.started_at
         run = outcome.exception, job.worker_id, started_at
         job.errors = with_error(job.errors, job.attempt, now, message, details, *run)
     is_free = goes_on and not job.cancelling and cause is not Cause.ERROR
-    if is_free or cause in (Cause.GIVEN_BACK, Cause.EXPIRED):
+    if is_free or cause in _NEVER_STARTED:
+        # The claim has counted an attempt, which this run does not spend.
         job.attempt -= 1
     if job.cancelling or cause is Cause.EXPIRED:
         return State.CANCELLED, 0.0

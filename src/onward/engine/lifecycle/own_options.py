@@ -40,7 +40,8 @@ def apply(tx: Transaction, state: State, job_ids: Collection[int]) -> None:
 def _store_handlers(tx: Transaction, handlers: dict[int, Call]) -> None:
     calls = list(handlers.values())
     jobs = tx.context.hooks.insert(tx, calls, lambda: insert.insert(tx, calls, {}, {}))
-    # A link that is met holds nothing up, and keeps retention from the job that the handler reads.
+    # The link keeps retention from deleting the failed job before its handler has read it. It is
+    # stored as met, so the handler does not wait.
     tx.execute(dependencies.WATCH_FINISHED, {"ids": list(handlers)})
     links = [("job", failed, job.id, True) for failed, job in zip(handlers, jobs, strict=True)]
     tx.execute(dependencies.LINK, {"rows": links})

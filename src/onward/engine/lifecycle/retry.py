@@ -75,8 +75,8 @@ def retry_locked(tx: Transaction, job_ids: Collection[int], state: State) -> int
         # A parent of theirs may have failed meanwhile.
         archive.cancel_behind_failure(tx, failed_parents.behind_failure(tx, restored | dependants))
     if unsuccessful := children.to_retry(tx, restored):
-        for its in State.FAILED, State.CANCELLED:
-            retry_locked(tx, selection.lock_in_state(tx, unsuccessful, its), its)
+        for child_state in State.FAILED, State.CANCELLED:
+            retry_locked(tx, selection.lock_in_state(tx, unsuccessful, child_state), child_state)
     return len(restored)
 
 
@@ -119,7 +119,7 @@ def _restore(tx: Transaction, job_ids: Collection[int], state: State) -> set[int
 def _refuse_wait_for_later_job(
     tx: Transaction, job_id: int, wait: dependencies.Wait, restored: set[int]
 ) -> None:
-    """It is back ahead of the later jobs with its ordered key, which its parents may need."""
+    """A retried job goes ahead of the later ones with its ordered key, so it cannot await them."""
     # Without the parents that come back with it, or a chain would be searched once for each job.
     parents = {
         (kind, number)

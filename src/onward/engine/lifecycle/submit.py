@@ -15,6 +15,7 @@ from onward.tasks.call import Call
 
 CHUNK_JOBS = 5_000
 CHUNK_CHARACTERS = 16_000_000
+_READ_AT_ONCE = 100
 
 
 def in_chunks(calls: Iterable[Call]) -> Iterator[list[Call]]:
@@ -23,7 +24,7 @@ def in_chunks(calls: Iterable[Call]) -> Iterator[list[Call]]:
     chunk: list[Call] = []
     size = 0
     # A few at a time, so that a generator of large calls is not read far past the limit.
-    while some := list(islice(remaining, 1 + min(len(chunk), 99))):
+    while some := list(islice(remaining, min(len(chunk) + 1, _READ_AT_ONCE))):
         for call in some:
             if type(call) is not Call:
                 raise InvalidArgument(

@@ -17,8 +17,9 @@ class Needs(NamedTuple):
     #: Its limits and rates, and its ordered key.
     limits: list[JobLimit]
     ordered_key: str | None
-    #: What jobs with the same several limits have in common. It counts nothing: while one of them
-    #: waits at a full limit the rest wait here, and stay put when another limit is the full one.
+    #: A key shared by all jobs with the same several limits. It counts no permits. Only the first
+    #: of those jobs waits at a full limit, and the rest wait at this key, so that they need not all
+    #: move whenever another of their limits is the full one.
     combined: JobLimit | None
     #: The keys of all these.
     keys: list[str]

@@ -15,8 +15,12 @@ from onward.engine.limits.candidates import COLUMNS, HEAD, TASK, Candidate
 
 #: One read goes through no more priorities than this.
 MOST_PRIORITIES = 8
-#: So many jobs are few for a key, and so many keys tell whether that is usual.
-FEW, SAMPLE = 16, 16
+#: Turns are remembered for this many priorities, since there may be as many as jobs.
+REMEMBERED_PRIORITIES = 64
+#: Where keys have no more jobs each than this, reading past those beats a probe for each key.
+FEW_JOBS = 16
+#: Whether they do is first tried on this many keys.
+SAMPLE_KEYS = 16
 
 #: A round, a fair key, and how many turns that key has then had in the round.
 Turn = tuple[int, str, int]
@@ -44,15 +48,16 @@ class Turns(msgspec.Struct, array_like=True):
             by_key.setdefault(job.fair_key, []).append(job)
         weights = [_weight(its_jobs[0]) for its_jobs in by_key.values()]
         unit = self.unit = min(self.unit, *weights)
-        now, last_key, had = self.last
+        last_round, last_key, had = self.last
         turns = {}
         for (key, its_jobs), weight in zip(by_key.items(), weights, strict=True):
             # Before the round r, a key has had r * weight / unit turns, rounded up.
-            number = -(-(now + (key < last_key)) * weight // unit) + had * (key == last_key)
+            next_round = last_round + (key < last_key)
+            number = _divide_up(next_round * weight, unit) + had * (key == last_key)
             for job in its_jobs:
                 its_round = number * unit // weight
                 number += 1
-                turns[job.id] = its_round, key, number + (-its_round * weight // unit)
+                turns[job.id] = its_round, key, number - _divide_up(its_round * weight, unit)
         return turns
 
 
@@ -62,7 +67,12 @@ def resumed(tx: Transaction, queue: str) -> dict[int, Turns]:
     Workers that are often replaced would otherwise never get past the first keys.
     """
     latest: dict[int, str] = dict(tx.execute(LATEST_STARTS, {"queue": queue}))
+    # No other key sorts between a key and this.
     return {rank: Turns((0, key + "\x01", 0)) for rank, key in latest.items()}
+
+
+def _divide_up(number: int, divisor: int) -> int:
+    return -(-number // divisor)
 
 
 def _weight(job: Candidate) -> int:
@@ -93,8 +103,7 @@ def advance(turns: dict[int, Turns], turn_of: dict[int, Turn], served: Iterable[
     if turn_of:
         for job in served:
             turns[job.rank].last = turn_of[job.id]
-        # Priorities may be as many as jobs.
-        for rank in list(turns)[: -8 * MOST_PRIORITIES]:
+        for rank in list(turns)[:-REMEMBERED_PRIORITIES]:
             del turns[rank]
 
 
@@ -156,11 +165,13 @@ class Index:
         return found, rank
 
     def _among_next_rows(self, tx: Transaction, given: dict[str, Any]) -> list[Row]:
-        """Where keys have few jobs each, reading past those is quicker than probing for each."""
+        """The first job of each key, found without probes. Empty unless keys have few jobs each."""
         if len(given["sources"]) == 1:
             given = given | {"source": given["sources"][0]}
-            for count in SAMPLE, given["count"]:
-                rows = tx.execute(self._firsts_among, given | {"count": count, "rows": FEW * count})
+            for count in SAMPLE_KEYS, given["count"]:
+                rows = tx.execute(
+                    self._firsts_among, given | {"count": count, "rows": FEW_JOBS * count}
+                )
                 if len(rows) < count:
                     break
             else:
@@ -170,9 +181,11 @@ class Index:
     def _at_rank(
         self, tx: Transaction, given: dict[str, Any], turns: Turns, count: int
     ) -> tuple[list[Candidate], bool]:
+        """Enough jobs of one priority for the next `count` turns, and whether that is all."""
+
         def firsts(start: str, count: int) -> list[Candidate]:
             wanted = given | {"start": start, "count": count}
-            rows = self._among_next_rows(tx, wanted) if count > SAMPLE else []
+            rows = self._among_next_rows(tx, wanted) if count > SAMPLE_KEYS else []
             rows = rows or tx.execute(self._firsts, wanted)
             return sorted((Candidate(*row) for row in rows), key=attrgetter("fair_key"))
 
@@ -185,11 +198,12 @@ class Index:
         weights = {job.fair_key: _weight(job) for job in jobs}
         if not weights:
             return [], True
+        # Read as many jobs of each key as it has turns in the rounds that `count` jobs take.
         unit = min(turns.unit, *weights.values())
-        rounds = -(-count * unit // sum(weights.values()))
+        rounds = _divide_up(count * unit, sum(weights.values()))
         by_count = defaultdict(list)
         for job in jobs:
-            by_count[min(-(-rounds * weights[job.fair_key] // unit), count)].append(job)
+            by_count[min(_divide_up(rounds * weights[job.fair_key], unit), count)].append(job)
         found = by_count.pop(1, [])
         is_all = not found
         for each, its_firsts in by_count.items():

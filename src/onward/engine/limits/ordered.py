@@ -10,7 +10,7 @@ from onward.database.transaction import Transaction
 from onward.engine.limits import permits
 from onward.engine.limits.candidates import COLUMNS, Candidate
 
-#: Each follows a key called `given.name`.
+#: Parts of queries, for the ordered key in `given.name`.
 FIRST = "FROM onward_jobs WHERE ordered_key = given.name ORDER BY holds_key DESC, id LIMIT 1"
 FAILED_HOLDER = (
     "(SELECT id FROM onward_history WHERE holds_key AND ordered_key = given.name LIMIT 1)"
@@ -20,7 +20,7 @@ READY_FIRSTS = Sql(f"""
     SELECT {COLUMNS} FROM rows(:keys, name text) AS given each(job, SELECT * {FIRST})
     WHERE job.state = 'ready' AND {FAILED_HOLDER} IS NULL
 """)
-LET_GO = Sql("""
+RELEASE_KEYS = Sql("""
     UPDATE onward_history SET holds_key = false WHERE id IN ids(:ids) AND holds_key = true
     RETURNING gates
 """)
@@ -31,7 +31,7 @@ def ready_firsts(tx: Transaction, keys: list[str]) -> list[Candidate]:
     return [Candidate(*row) for row in tx.execute(READY_FIRSTS, {"keys": keys})] if keys else []
 
 
-def let_go(tx: Transaction, job_ids: Collection[int]) -> None:
+def release_keys(tx: Transaction, job_ids: Collection[int]) -> None:
     """These failed jobs will not be retried, so the keys that they hold go on without them."""
     if job_ids:
-        permits.release(tx, tx.column(LET_GO, {"ids": list(job_ids)}), ran=False)
+        permits.release(tx, tx.column(RELEASE_KEYS, {"ids": list(job_ids)}), ran=False)

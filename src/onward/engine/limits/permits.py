@@ -48,7 +48,11 @@ _read_wait_queues = msgspec.json.Decoder(dict[str, WaitQueue]).decode
 
 
 def release(tx: Transaction, limits: Iterable[str | None], *, ran: bool) -> None:
-    """Jobs have stopped running, or will not start after all. Others may have waited for either."""
+    """Store a release for jobs with these limits, which have run or will not start after all.
+
+    One that never ran gives back no permit, but it may have been woken ahead of others, which now
+    need waking in its place.
+    """
     permits: dict[str, int] = {}
     for text, count in Counter(filter(None, limits)).items():
         wanted = needs(text)
@@ -69,7 +73,7 @@ def store_release(tx: Transaction, permits: Mapping[str, int], wait: float = 0.0
 
 
 def take_releases(tx: Transaction, within: float) -> Counter[str]:
-    """Remove those that are due. Ones that have been for longer than `within` may be missed."""
+    """Remove the releases that are due. Any due for over `within` seconds may be missed."""
     permits: Counter[str] = Counter()
     for text in tx.column(TAKE_RELEASES, {"within": within}):
         permits.update(read_permits(text))

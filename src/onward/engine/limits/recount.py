@@ -14,7 +14,8 @@ from onward.tasks.call import RATE
 
 #: Workers of format 1 take this lock too, for every claim of limited jobs.
 LOCK = "gates"
-#: The keys of rates sort after all others, and nothing but their releases is due this much later.
+AT_ONCE = 5_000
+#: The keys of rates sort after all others, and only their releases are due over a minute ahead.
 _WITHOUT_RATES = {"before": RATE, "within": 60.0}
 _WITH_RATES = {"before": "~", "within": permits.EVER}
 
@@ -53,6 +54,6 @@ def correct(tx: Transaction) -> None:
     permits.store_release(tx, surplus(tx, with_rates=False))
 
 
-def remove_unused(tx: Transaction, limit: int = 5_000) -> bool:
+def remove_unused(tx: Transaction) -> bool:
     """Remove the rows of limits that nobody uses. Returns whether there may be more."""
-    return len(tx.execute(REMOVE_UNUSED, {"before": RATE, "limit": limit})) == limit
+    return len(tx.execute(REMOVE_UNUSED, {"before": RATE, "limit": AT_ONCE})) == AT_ONCE

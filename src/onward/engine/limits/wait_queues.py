@@ -59,8 +59,10 @@ class WaitQueue(msgspec.Struct, array_like=True, gc=False):
 
 
 def name(job: Candidate, limit: JobLimit) -> str:
-    is_hidden = job.line and SEPARATOR not in job.line
-    separator = _NEWER_SEPARATOR if job.fair_key or job.ordered_key or is_hidden else SEPARATOR
+    """The wait queue for a job that this limit stops."""
+    is_hidden_from_format1 = job.line and SEPARATOR not in job.line
+    is_newer = job.fair_key or job.ordered_key or is_hidden_from_format1
+    separator = _NEWER_SEPARATOR if is_newer else SEPARATOR
     parts = limit.key, job.queue, job.task, str(limit.capacity), "fair" if job.fair_key else ""
     if len(line := separator.join(parts)) > LONGEST_NAME:
         return limit.key + separator + keys.digest(line)
@@ -110,7 +112,7 @@ def wake(tx: Transaction, job_ids: Collection[int]) -> None:
         tx.execute(WAKE, {"ids": list(job_ids)})
 
 
-def is_newer(call: Call) -> bool:
+def needs_format2(call: Call) -> bool:
     """Whether a worker of format 1 would run it wrongly."""
     return bool(
         call.fair_key or call.ordered_key or call.secret_keys or call.options or call.expires
@@ -126,7 +128,7 @@ def for_new(calls: Sequence[Call]) -> list[str | None]:
         if is_ready and call.ordered_key in ordered_keys:
             lines.append(IN_ORDER)
         else:
-            lines.append(NOT_WAITING if is_newer(call) else None)
+            lines.append(NOT_WAITING if needs_format2(call) else None)
         # A duplicate is not stored, so it would wake nobody.
         if call.ordered_key and not call.unique_key:
             ordered_keys.add(call.ordered_key)

@@ -15,6 +15,7 @@ from onward.database.transaction import Transaction
 from onward.engine.store import queries
 from onward.engine.store.queries import Filter
 from onward.tasks.call import as_text
+from onward.tasks.checks import MAX_ID
 
 ROWS_AT_ONCE = 1_000
 _LONGEST_PATTERN = 200
@@ -35,7 +36,7 @@ def matches(
     condition = f"{matching.condition} AND {condition} AND meta LIKE :meta ESCAPE '!'"
     statement = queries.newest_statement(matching.tables, f"{condition} AND id < :next", "id, meta")
     text = max((f"{as_text(key)}:{_beginning(value)}" for key, value in meta.items()), key=len)
-    given = {**matching.parameters, **(parameters or {}), "limit": ROWS_AT_ONCE, "next": 2**63 - 1}
+    given = {**matching.parameters, **(parameters or {}), "limit": ROWS_AT_ONCE, "next": MAX_ID}
     given["meta"] = containing(text[:_LONGEST_PATTERN])
     while True:
         rows = sorted(tx.execute(statement, given), reverse=True)[:ROWS_AT_ONCE]

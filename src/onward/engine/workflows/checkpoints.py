@@ -61,12 +61,10 @@ class Save(NamedTuple):
 Failures = tuple[int, int]
 NO_FAILURES: Failures = (0, 0)
 
-_INSERT = """
-    INSERT INTO onward_checkpoints (job_id, kind, name, value, path, started_at, saved_at, turn
-"""
+_COLUMNS = "job_id, kind, name, value, path, started_at, saved_at, turn"
 # The usual save changes nothing about the job, and so is this one statement.
 SAVE = Sql(f"""
-    {_INSERT}, wait, topic, deadline, error, failures, passed)
+    INSERT INTO onward_checkpoints ({_COLUMNS}, wait, topic, deadline, error, failures, passed)
     SELECT id, CAST(:kind AS text), CAST(:name AS text), CAST(:value AS text), CAST(:path AS text),
            {{now}} - CAST(:took AS double precision), {{now}}, CAST(:turn AS integer),
            CAST(:wait AS text), CAST(:topic AS text), CAST(:deadline AS double precision),
@@ -97,7 +95,7 @@ LOCK_JOB = Sql("""
 
 def _insert_group(condition: str) -> str:
     return f"""
-        {_INSERT})
+        INSERT INTO onward_checkpoints ({_COLUMNS})
         SELECT job.id, given.kind, given.name, given.saved, given.path, {{now}} - took, {{now}},
                given.turn
         FROM rows(:rows, job_id bigint, job_claim bigint, kind text, name text, saved text,

@@ -60,8 +60,9 @@ AWAITED = Sql("""
           AND (SELECT true FROM onward_jobs WHERE id = other.parent_id) LIMIT 1
     ) IS NULL
 """)
-# Once the parent has the outcome of the call, or of a step around it, the links never change. A
-# path is a JSON list, so without its last bracket it begins the paths of all that is inside it.
+# The failed and cancelled children whose parent has not yet stored an outcome for their step, or
+# for a step around it. Paths are JSON lists, so an outer step's path, less its closing bracket, is
+# a prefix of the inner one's.
 _UNSUCCESSFUL = """
     state IN ('failed', 'cancelled') AND (
         SELECT true FROM onward_checkpoints AS own CROSS JOIN onward_checkpoints AS step
@@ -150,7 +151,7 @@ def note_ended(tx: Transaction, job_ids: list[int]) -> None:
         waits.wake_parents(tx, set(parent_ids))
 
 
-def note_unnoticed(tx: Transaction, after: Place) -> tuple[bool, Place]:
+def note_ended_by_format1(tx: Transaction, after: Place) -> tuple[bool, Place]:
     """Look through some links for children that a process of format 1 has ended.
 
     Returns whether there were any, and where to go on.
