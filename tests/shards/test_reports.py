@@ -136,3 +136,13 @@ def test_a_change_is_planned_once_for_all_shards_and_applied_once(app):
     assert app.changes.get(by_id.id).done
     with pytest.raises(onward.ChangeNotFound):
         app.changes.get("never planned")
+
+
+@pytest.mark.parametrize("urls", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("before", [0, "0", -1, 10**20])
+def test_nothing_is_before_a_number_that_cannot_be_an_id(app, before):
+    put(app, "us", task="boom")
+    app.batches.open(shard="ap")
+    drain(app)
+    assert app.jobs.list(before=before) == app.batches.list(before=before) == []
+    assert app.jobs.search(before=before).jobs == app.jobs.failures(before=before).groups == []

@@ -37,7 +37,7 @@ _NEWEST_BEFORE = {
     """)
     for table in JOBS + BATCHES
 }
-#: No number of the database's begins so and is that long.
+#: Bounds are packed into one number: this mark, then 16 digits for each. No id is that long.
 _MARK = "10000"
 _PACKED = re.compile(_MARK + r"((?:[0-9]{16})+)")
 MOST_REMEMBERED = 100
@@ -74,19 +74,20 @@ def search(request: Request) -> Found:
 def ask(request: Request, tables: tuple[str, ...], known: Bounds | None = None) -> dict[Shard, Any]:
     """The answers of the shards that have anything before the request's `before`."""
     before = request.arguments["before"]
+    holder, at = None, math.inf
     if match := _PACKED.fullmatch(str(before).strip()):
         known = {int(it) // SPAN: int(it) for it in re.findall(".{16}", match[1])}
     elif known is None and before is not None:
         before = checks.identifier(before, "before")
-        holder = request.selection.router.holder(before)
-        read = partial(_created_at, tables=tables, job_id=before)
-        at = holder.read("list jobs", read) if holder else math.inf if before > 0 else 0
+        if holder := request.selection.router.holder(before):
+            at = holder.read("list jobs", partial(_created_at, tables=tables, job_id=before))
 
     def answer(shard: Shard) -> Any:
         if known is not None:
             bound = known.get(shard.place.position)
-            return bound and request.on(shard, before=bound)
-        if before is None or shard is holder:
+            return request.on(shard, before=bound) if bound else None
+        # Ids begin at 1, so nothing is before a smaller number on any shard.
+        if before is None or before < 1 or shard is holder:
             return request.on(shard, before=before)
         find = partial(_bound, tables=tables, job_id=before, at=at)
         return request.on(shard, before=None if at == math.inf else shard.read("list jobs", find))
@@ -120,7 +121,7 @@ def _position(item: Any) -> int:
 
 
 def _created_at(tx: Transaction, tables: tuple[str, ...], job_id: int) -> float:
-    """If it has been deleted, the next newer one's time, which may repeat jobs but skips none."""
+    """For a deleted job, the time of the next newer one, which may repeat jobs but skips none."""
     rows = [row for table in tables for row in tx.execute(_CREATED[table], {"id": job_id})]
     return float(min(rows)[1]) if rows else math.inf
 
