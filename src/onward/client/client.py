@@ -79,7 +79,7 @@ class Client:
         self.middleware: list[Callable[[Any], Any]] = []
         self.lifespans: list[Callable[[], Any]] = []
         self.meta_sources: list[Callable[[Call], dict[str, Any] | None]] = []
-        #: Modules that such a process imports first.
+        #: Modules that a worker's child process imports before it looks for the app.
         self.imports: list[str] = []
         self.password: Callable[[], str] | None = None
         clients.add(self)
@@ -186,26 +186,43 @@ class Client:
         mode: Mode = Mode.WRITE,
         retry_policy: RetryPolicy = CALLER,
     ) -> T:
-        """Run `work` in the caller's transaction if there is one, or else in one of our own."""
-        database = self.database
-        if connection is None and mode is not Mode.READ:
-            connection = HookTransaction.running_on(database)
+        """Run `work` in the caller's transaction, or in a running hook's, or in one of our own."""
         if connection is None:
-            if self.hook_names and mode is not Mode.READ and self._hooks_recorded_in != database:
-                record = partial(recorded_hooks.add, hooks=self.hook_names, tasks=self.tasks)
-                database.run("record the hooks", record, retry_policy=retry_policy)
-                self._hooks_recorded_in = database
-            return database.run(operation, work, mode, retry_policy)
+            connection = HookTransaction.running_on(self.database)
+        return self._run(operation, work, connection, mode, retry_policy)
+
+    def _run(
+        self,
+        operation: str,
+        work: Callable[[Transaction], T],
+        connection: Any,
+        mode: Mode,
+        retry_policy: RetryPolicy,
+    ) -> T:
+        if connection is not None:
+            return self._join(connection, work, mode)
+        database = self.database
+        if self.hook_names and mode is not Mode.READ and self._hooks_recorded_in != database:
+            record = partial(recorded_hooks.add, hooks=self.hook_names, tasks=self.tasks)
+            database.run("record the hooks", record, retry_policy=retry_policy)
+            self._hooks_recorded_in = database
+        return database.run(operation, work, mode, retry_policy)
+
+    def _join(self, connection: Any, work: Callable[[Transaction], T], mode: Mode) -> T:
+        database = self.database
         if isinstance(connection, HookTransaction):
             return connection.join(database, work)
         return self._external.run(connection, work, mode)
 
     def read(self, operation: str, work: Callable[[Transaction], T], connection: Any = None) -> T:
-        return self.write(operation, work, connection, Mode.READ)
+        """Joins no transaction unasked: who waits for a job must not be held to one snapshot."""
+        if connection is None:
+            return self.database.read(operation, work)
+        return self._join(connection, work, Mode.READ)
 
     def read_own_writes(self, operation: str, work: Callable[[Transaction], T]) -> T:
         """Like `read`, but inside a framework's open transaction, as `write` would be."""
-        return self.write(operation, work, None, Mode.READ)
+        return self.read(operation, work)
 
     def token_for(self, connection: Any) -> int | None:
         """SQLite gives a rolled-back id to the next insert. A token keeps old handles off it."""

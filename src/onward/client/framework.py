@@ -7,14 +7,13 @@ from typing import Any, TypeVar
 
 from onward.client.client import Client
 from onward.client.hooks.base import Hooks
-from onward.client.hooks.transaction import HookTransaction
 from onward.database import bridge
 from onward.database.database import Database
 from onward.database.dialect import Mode
 from onward.database.external import adapters
 from onward.database.external.charset import in_utf8mb4
 from onward.database.external.transaction import ExternalTransaction
-from onward.database.retry_policy import CALLER, RetryPolicy
+from onward.database.retry_policy import RetryPolicy
 from onward.database.transaction import Transaction
 from onward.database.url import Location
 
@@ -97,30 +96,26 @@ class FrameworkClient(Client):
         database.framework = self.framework
         return database
 
-    def write(
+    def _run(
         self,
         operation: str,
         work: Callable[[Transaction], T],
-        connection: Any = None,
-        mode: Mode = Mode.WRITE,
-        retry_policy: RetryPolicy = CALLER,
+        connection: Any,
+        mode: Mode,
+        retry_policy: RetryPolicy,
     ) -> T:
         framework = self.framework
-        if connection is None:
-            # A hook's transaction is nearer than the framework's.
-            connection = HookTransaction.running_on(self.database)
         if connection is None or framework.manages(connection):
             if bridge.is_active():
-                again = partial(self.write, operation, work, connection, mode, retry_policy)
+                again = partial(self._run, operation, work, connection, mode, retry_policy)
                 return bridge.wait(framework.run_sync(again))
             if (ambient := framework.open_transaction()) is not None:
                 # A test database joins it by itself, and needs no commit to announce events.
                 connection = None if framework.is_testing() else connection or ambient
-        return super().write(operation, work, connection, mode, retry_policy)
+        return super()._run(operation, work, connection, mode, retry_policy)
 
-    def read(self, operation: str, work: Callable[[Transaction], T], connection: Any = None) -> T:
-        # Not joined: a caller who waits for a job must not be held to one snapshot.
-        return super().write(operation, work, connection, Mode.READ)
+    def read_own_writes(self, operation: str, work: Callable[[Transaction], T]) -> T:
+        return self.write(operation, work, None, Mode.READ)
 
     def token_for(self, connection: Any) -> int | None:
         """Any call may turn out to be in a transaction."""
