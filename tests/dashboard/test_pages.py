@@ -1,5 +1,6 @@
 """The dashboard's pages and access checks, without a browser."""
 
+import asyncio
 import os
 import re
 import subprocess
@@ -118,6 +119,29 @@ def test_loopback_only_refuses_other_addresses_and_proxies(app):
     served = Dashboard(app, authorize=loopback_only)
     assert client_of(served, "192.0.2.1").get("/").status_code == 403
     assert client_of(served).get("/", headers={"x-forwarded-for": "127.0.0.1"}).status_code == 403
+
+
+def test_the_advice_to_use_loopback_only_says_whom_it_lets_in():
+    with pytest.raises(ConfigurationError, match="loopback_only lets in every account"):
+        Dashboard(App())
+
+
+@sqlite_only
+def test_a_form_that_is_broken_off_is_refused(app):
+    token, sent = "a" * 32, []
+    form = {"type": "http.request", "body": f"csrf={token}&name=ma".encode(), "more_body": True}
+    messages = [form, {"type": "http.disconnect"}]
+    headers = [(b"host", b"localhost"), (b"cookie", f"onward_csrf={token}".encode())]
+    scope = {"type": "http", "method": "POST", "path": "/queues/pause", "headers": headers}
+
+    async def receive():
+        return messages.pop(0)
+
+    async def send(message):
+        sent.append(message)
+
+    asyncio.run(Dashboard(app, authorize=lambda request: True)(scope, receive, send))
+    assert (sent[0]["status"], app.queues.paused()) == (403, [])
 
 
 @sqlite_only

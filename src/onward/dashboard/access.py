@@ -1,7 +1,6 @@
 """Access control: allowed hosts, the password, `authorize`, and CSRF protection."""
 
 import base64
-import binascii
 import hashlib
 import hmac
 import inspect
@@ -44,7 +43,7 @@ def is_loopback(host: str) -> bool:
 
 
 def loopback_only(request: Request) -> bool:
-    """An `authorize` callback for a browser on this machine, with no proxy in between."""
+    """An `authorize` that lets in any account of this machine, but not through a proxy."""
     forwarded = any(name in request.headers for name in _PROXY_HEADERS)
     return request.client is not None and is_loopback(request.client.host) and not forwarded
 
@@ -59,7 +58,7 @@ class AccessControl:
         if password is None and authorize is None:
             raise ConfigurationError(
                 "the dashboard shows and changes every job, so it needs password= or authorize=; "
-                "for this machine alone, pass authorize=onward.dashboard.loopback_only"
+                "authorize=onward.dashboard.loopback_only lets in every account of this machine"
             )
         if password is not None and not (isinstance(password, str) and password.strip()):
             raise ConfigurationError("the dashboard's password must be text, and not empty")
@@ -111,7 +110,7 @@ def _offered_digest(request: Request) -> bytes:
     scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
     try:
         password = base64.b64decode(encoded).partition(b":")[2]
-    except (binascii.Error, ValueError):
+    except ValueError:
         return b""
     return hashlib.sha256(password).digest() if scheme.lower() == "basic" else b""
 

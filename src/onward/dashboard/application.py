@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import Message, Receive, Scope, Send
@@ -136,11 +136,15 @@ def _probe(context: RequestContext) -> Response:
 
 
 async def _form(request: Request) -> dict[str, str]:
+    """Empty if it is too large or incomplete, so that the CSRF check refuses it."""
     body = b""
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_FORM_BYTES:
-            return {}
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_FORM_BYTES:
+                return {}
+    except ClientDisconnect:
+        return {}
     return dict(parse_qsl(body.decode(errors="replace")))
 
 
