@@ -2,12 +2,14 @@
 
 import json
 from contextlib import closing, suppress
+from functools import partial
 
 import pytest
 
 import onward
 from onward import ConfigurationError
 from rig import wait_until
+from tests.conftest import DATABASES
 from tests.shards.conftest import NAMES, on_a_mix, put, take_down
 from tests.support import connect, drain, sql
 
@@ -70,6 +72,52 @@ def test_a_shard_without_jobs_can_be_renamed_or_dropped_and_any_can_be_retired(a
     assert (retired.shards.names(), retired.jobs.list()) == (["eu", "ap"], [kept])
     with pytest.raises(onward.JobNotFound):
         retired.jobs.get(gone.id)
+
+
+@pytest.mark.parametrize("kind", DATABASES)
+def test_an_empty_database_cannot_take_the_place_of_a_shard_with_jobs(
+    kind, request, tmp_path, make_app
+):
+    def empty(name):
+        if kind == "sqlite":
+            return f"sqlite:///{tmp_path}/{name}.db"
+        server = request.getfixturevalue(kind)
+        request.addfinalizer(partial(server.drop_database, url := server.create_database()))
+        return url
+
+    eu, us, other = f"sqlite:///{tmp_path}/eu.db", empty("us"), empty("other")
+    with closing(make_app({"eu": eu, "us": us})) as app:
+        lost = put(app, "us")
+
+    with closing(make_app({"eu": eu, "us": other})) as wrong:
+        for call in partial(put, wrong, "us"), wrong.migrate, wrong.worker(burst=True).run:
+            with pytest.raises(ConfigurationError, match=r"'us' has been given jobs.*'retired'"):
+                call()
+        assert not wrong.health().ok
+
+    with closing(make_app({"eu": eu, "old-us": "retired", "us": other})) as replaced:
+        job = put(replaced, "us")
+        assert replaced.jobs.list() == [job] and job.id > lost.id
+        with pytest.raises(onward.JobNotFound):
+            replaced.jobs.get(lost.id)
+
+
+@pytest.mark.parametrize("urls", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("way", ["connection", "batch"])
+def test_a_shard_whose_tables_were_dropped_is_not_set_up_again(urls, make_app, way):
+    make_app(urls).migrate()
+    with closing(make_app(urls)) as app, closing(connect(urls["us"])) as connection:
+        if way == "connection":
+            put(app, None, connection=connection)
+            connection.commit()
+        else:
+            with app.batch(shard="us"):
+                put(app, None)
+    tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name LIKE 'onward%'"
+    for (table,) in sql(urls["us"], tables):
+        sql(urls["us"], f"DROP TABLE {table}")
+    with pytest.raises(ConfigurationError, match="'us' has been given jobs"):
+        make_app(urls).migrate()
 
 
 @on_a_mix

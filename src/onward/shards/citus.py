@@ -47,6 +47,11 @@ GROUPS = Sql("""
 
 
 class CitusLayout(Layout):
+    how_to_start_again = (
+        "delete its row from the coordinator's table onward_shards. Its ids then repeat, unless "
+        "the node is removed and added again in a new group"
+    )
+
     def __init__(self, root: Client, url: UrlSource, direct_url: UrlSource) -> None:
         url = url or (lambda: os.environ.get("ONWARD_URL", ""))
         super().__init__(root, {COORDINATOR: url}, {COORDINATOR: direct_url})

@@ -15,6 +15,12 @@ from onward.tasks.call import ShardKey
 class Layout:
     """Shards that the application names."""
 
+    #: Ends the error about a shard whose jobs are lost.
+    how_to_start_again = (
+        f"keep its place in shards= under another name, with {RETIRED!r} for the URL, and add the "
+        "shard again at the end, where it gets new ids"
+    )
+
     def __init__(
         self, root: Client, urls: Mapping[str, UrlSource], direct_urls: Any = None
     ) -> None:
@@ -81,12 +87,15 @@ class Layout:
         return {self.named(str(self.checked_key(row))) for row in rows}
 
     def refuse_dropped(self, with_jobs: list[Place]) -> None:
-        for place in set(with_jobs) - self._retired - {shard.place for shard in self.known}:
-            raise ConfigurationError(
-                f"the shard {place.name!r} has been given jobs, and is no longer number "
-                f"{place.position + 1} in shards=. Put it back; or if its jobs are no longer "
-                f"needed, keep its name in that place with {RETIRED!r} for its URL"
-            )
+        # By position alone, so that a retired shard's name is free for its successor.
+        retired = {place.position for place in self._retired}
+        for place in set(with_jobs) - {shard.place for shard in self.known}:
+            if place.position not in retired:
+                raise ConfigurationError(
+                    f"the shard {place.name!r} has been given jobs, and is no longer number "
+                    f"{place.position + 1} in shards=. Put it back; or if its jobs are no longer "
+                    f"needed, keep its name in that place with {RETIRED!r} for its URL"
+                )
 
 
 def _check(urls: Mapping[str, UrlSource], direct_urls: Any) -> None:

@@ -1,6 +1,7 @@
 """What a shard stores about itself: its name and its position, from which its ids follow.
 
-The first shard also lists the others that have been given jobs, so that none is dropped unnoticed.
+The first shard also lists the others that have been given jobs, so that none is dropped or
+replaced by an empty database unnoticed.
 """
 
 from typing import NamedTuple
@@ -54,15 +55,19 @@ def is_in_place(tx: Transaction, place: Place) -> bool:
     return _stored(tx, place) == place and not _behind(tx, place)
 
 
-def put_in_place(tx: Transaction, place: Place) -> bool:
-    """True if the queue is new in this position."""
+def is_new(tx: Transaction, place: Place) -> bool:
+    """Whether the queue has yet to be set up in this position."""
+    stored = _stored(tx, place)
+    return stored is None or stored.position != place.position
+
+
+def put_in_place(tx: Transaction, place: Place) -> None:
     stored = _stored(tx, place)
     # The ids first: where that commits by itself, a crash must not leave the name without them.
     for table in _behind(tx, place):
         tx.dialect.reserve_ids(tx, table, place.position * SPAN, 0)
     if stored != place:
         tx.execute(UPDATE if stored else INSERT, {**place._asdict(), "is_own": True})
-    return stored is None or stored.position != place.position
 
 
 def _stored(tx: Transaction, place: Place) -> Place | None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -17,10 +17,12 @@ from onward.clock import monotonic
 from onward.database import bridge
 from onward.database import url as urls
 from onward.database.database import Database
-from onward.database.retry_policy import Abandoned, RetryPolicy
+from onward.database.dialect import Mode
+from onward.database.retry_policy import CALLER, Abandoned, RetryPolicy
 from onward.database.transaction import Transaction
 from onward.engine import pauses
 from onward.errors import (
+    ConfigurationError,
     DatabaseError,
     DatabaseUnavailable,
     InvalidArgument,
@@ -76,6 +78,7 @@ class Shard(Client):
     _probe: tuple[Future[str | None], int, float] | None = None
     _is_silent = False
     _announce_at = 0.0
+    _announce_after_write = False
 
     @property
     def has_bulk_tasks(self) -> bool:  # type: ignore[override]
@@ -102,15 +105,28 @@ class Shard(Client):
         return True
 
     def set_up(self, tx: Transaction) -> None:
-        is_new = record.put_in_place(tx, self.place)
-        self._check_others(tx)
-        first = self.layout.first
-        if is_new and not (first is self or self.is_lent_by_a_test or missing([first])):
+        if record.is_new(tx, self.place):
+            used, paused = self._ask_first_shard()
+            if any(it.position == self.place.position for it in used):
+                raise ConfigurationError(
+                    f"the shard {self.shard!r} has been given jobs, and {self.shown} has no trace "
+                    "of them; as a new shard it would hand out their ids again. Check its URL, or "
+                    f"restore its database. If the jobs are lost, {self.layout.how_to_start_again}"
+                )
             # A queue that is paused stays so for the jobs of a shard that is added.
+            for queue in paused:
+                pauses.pause(tx, queue)
+        record.put_in_place(tx, self.place)
+        self._check_others(tx)
+
+    def _ask_first_shard(self) -> tuple[list[Place], list[str]]:
+        """The shards that have been given jobs, and the paused queues. Empty while it is down."""
+        first = self.layout.first
+        if not (first is self or self.is_lent_by_a_test or missing([first])):
             with suppress(DatabaseError):
-                paused = first.inspect(pauses.paused) if first.database.stored_version() else []
-                for queue in paused:
-                    pauses.pause(tx, queue)
+                if first.database.stored_version():
+                    return first.inspect(lambda tx: (record.others(tx), pauses.paused(tx)))
+        return [], []
 
     def _check_others(self, tx: Transaction) -> None:
         if not self.place.position:
@@ -123,24 +139,51 @@ class Shard(Client):
         """
         if not self.place.position or monotonic() < self._announce_at or self.is_lent_by_a_test:
             return
-        first = self.layout.first
         try:
             # A first connection to a SQLite file would wait for the caller's own transaction.
-            may_look = not (before_a_job and self.database.dialect.has_one_writer)
-            if (may_look and self.inspect(record.has_jobs)) != before_a_job:
-                if reasons := missing([first]):
-                    raise ShardUnavailable(reasons)
-                # The caller's own transaction may hold the lock that this needs.
-                brief = RetryPolicy(0, repeatable=True, deadline=monotonic() + PATIENCE)
-                if self.place not in first.database.read("list shards", record.others):
-                    note = partial(record.note_other, place=self.place)
-                    first.database.run("list a shard", note, retry_policy=brief)
-            elif not before_a_job:
-                return
-            self._announce_at = math.inf
+            may_connect = not (before_a_job and self.database.dialect.has_one_writer)
+            has_jobs = may_connect and self.inspect(record.has_jobs)
+            if before_a_job and has_jobs:
+                # Listed with its first job. If that failed, a worker sees to it.
+                self._announce_at = math.inf
+            elif (before_a_job or has_jobs) and self._list_on_first_shard(may_connect):
+                self._announce_at = math.inf
         except (DatabaseError, Abandoned) as error:
             log.debug("the first shard has not been told of %r yet: %s", self.shard, error)
             self._announce_at = monotonic() + ANNOUNCE_AGAIN_AFTER
+
+    def _list_on_first_shard(self, may_connect: bool) -> bool:
+        """False if that has to wait until the next write has set this shard up."""
+        first = self.layout.first
+        if reasons := missing([first]):
+            raise ShardUnavailable(reasons)
+        if self.place in first.database.read("list shards", record.others):
+            return True
+        # A shard that is listed before it is set up would be taken for one that has lost its jobs.
+        if may_connect:
+            self.database.prepare(Mode.READ, _ONE_TRY)
+        if not self.database.is_current:
+            self._announce_after_write = True
+            return False
+        # The caller's own transaction may hold the lock that this needs.
+        brief = RetryPolicy(0, repeatable=True, deadline=monotonic() + PATIENCE)
+        note = partial(record.note_other, place=self.place)
+        first.database.run("list a shard", note, retry_policy=brief)
+        return True
+
+    def write(
+        self,
+        operation: str,
+        work: Callable[[Transaction], T],
+        connection: Any = None,
+        mode: Mode = Mode.WRITE,
+        retry_policy: RetryPolicy = CALLER,
+    ) -> T:
+        result = super().write(operation, work, connection, mode, retry_policy)
+        if self._announce_after_write and self.database.is_current:
+            self._announce_after_write = False
+            self.announce(before_a_job=True)
+        return result
 
     def own_calls(self, calls: list[Call]) -> list[Call]:
         named = {call.shard for call in calls if call.shard}
