@@ -115,10 +115,10 @@ class App(Reports):
     def _point_at(self, url: UrlSource, shards: object, schema: str | None, direct: Any) -> None:
         if shards is None:
             return self._client.point_at(url, schema, direct)
-        from onward.shards.shards import spread
+        from onward.shards.shards import use_shards
 
         self._client.point_at(None, schema, None)
-        spread(self, shards, url, direct)
+        use_shards(self, shards, url, direct)
 
     # Imported on first use, which a program that only enqueues never makes.
 

@@ -1,9 +1,9 @@
 """The handle of a batch."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
-from typing import Any, Self, overload
+from typing import Any, Self, TypeVar, overload
 
 from onward.client import waiting
 from onward.client.batch_snapshot import BatchSnapshot
@@ -22,6 +22,8 @@ from onward.engine.store.queries import Filter
 from onward.records import JobRecord, State
 from onward.tasks.call import Call
 from onward.tasks.checks import Duration
+
+T = TypeVar("T")
 
 PAGE = 500
 TOUCH_EVERY = 0.25
@@ -57,30 +59,21 @@ class Batch(BatchSnapshot):
 
     def _touching(self, calls: Iterable[Call], connection: Any) -> Iterator[Call]:
         """Keeps the batch from counting as stalled while a slow generator is being read."""
-        reference = self._reference
         due = monotonic() + TOUCH_EVERY
         for call in calls:
             if monotonic() >= due:
-                self._client.write(
-                    "add to a batch", lambda tx: batches.touch(tx, *reference), connection
-                )
+                self._change("add to a batch", batches.touch, connection)
                 due = monotonic() + TOUCH_EVERY
             yield call
 
     def seal(self, *, connection: Any = None) -> Self:
         """Declare the batch filled. It finishes once every member has ended."""
-        reference = self._reference
-        self._known = self._client.write(
-            "seal a batch", lambda tx: batch_actions.seal(tx, *reference), connection
-        )
+        self._known = self._change("seal a batch", batch_actions.seal, connection)
         return self
 
     def cancel(self, *, connection: Any = None) -> Self:
         """Cancel the unfinished members and seal the batch, which then runs `on_failure`."""
-        reference = self._reference
-        self._known = self._client.write(
-            "cancel a batch", lambda tx: batch_actions.cancel_with_jobs(tx, *reference), connection
-        )
+        self._known = self._change("cancel a batch", batch_actions.cancel_with_jobs, connection)
         return self
 
     def delete(self, *, connection: Any = None) -> None:
@@ -88,10 +81,13 @@ class Batch(BatchSnapshot):
 
         Raises `JobRunning` if a member is running.
         """
+        self._change("delete a batch", batch_actions.delete_with_jobs, connection)
+
+    def _change(
+        self, operation: str, action: Callable[[Transaction, int, int | None], T], connection: Any
+    ) -> T:
         reference = self._reference
-        self._client.write(
-            "delete a batch", lambda tx: batch_actions.delete_with_jobs(tx, *reference), connection
-        )
+        return self._client.write(operation, lambda tx: action(tx, *reference), connection)
 
     def wait(self, timeout: Duration | None = None) -> Self:
         """Wait until the batch has finished. Raises `TimeoutError`."""

@@ -25,11 +25,9 @@ class BatchSnapshot:
     def _reference(self) -> Reference:
         if self._known is None:
             raise NotStored("this batch is stored only when its block ends and is committed")
-        return (
-            (self._known, None)
-            if isinstance(self._known, int)
-            else (self._known.id, self._known.token)
-        )
+        if isinstance(self._known, int):
+            return self._known, None
+        return self._known.id, self._known.token
 
     def _reference_in(self, client: Client) -> Reference:
         refuse_foreign(client, self, self._client)

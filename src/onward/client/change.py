@@ -59,9 +59,8 @@ class Change:
 
     def _to_targets(self) -> Iterator[str]:
         running, jobs = self.states.get(State.RUNNING, 0), counted(self.count, "job")
-        nested = f" and {counted(self.nested, 'nested batch', 'nested batches')}" * bool(
-            self.nested
-        )
+        batches = counted(self.nested, "nested batch", "nested batches")
+        nested = f" and {batches}" if self.nested else ""
         if self.batch_id and self.action == "seal":
             yield "It then counts as fully filled, and finishes once no job is pending."
         elif self.batch_id and self.action == "cancel":
@@ -131,7 +130,7 @@ class Change:
         if result.also_cancelled:
             yield f"That cancelled {counted(result.also_cancelled, 'dependant or child job')}."
         if result.finished_batches:
-            other = "other " * bool(self.batch_id)
+            other = "other " if self.batch_id else ""
             yield f"{counted(result.finished_batches, f'{other}batch', f'{other}batches')} ended."
 
 

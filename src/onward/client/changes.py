@@ -40,8 +40,8 @@ PARTS_AT_ONCE = 20
 
 
 @dataclass
-class _Named:
-    """What is kept of the targets as they pass by."""
+class _Tally:
+    """Counts and samples a change's targets as they are read, since they may be very many."""
 
     action: str
     states: Counter[State] = field(default_factory=Counter)
@@ -63,9 +63,13 @@ class _Named:
         )
         return page
 
-    def define(self, rule: Rule, filters: dict[str, Any], list_id: int, it: Effects) -> Definition:
+    def define(
+        self, rule: Rule, filters: dict[str, Any], list_id: int, following: Effects
+    ) -> Definition:
         states = {state: self.states[state] for state in State if self.states[state]}
-        return Definition(rule, list_id, filters, states, self.sample, dict(self.left_out), it)
+        return Definition(
+            rule, list_id, filters, states, self.sample, dict(self.left_out), following
+        )
 
 
 class Changes:
@@ -101,7 +105,7 @@ class Changes:
         more = {"batch": matching.batch, "error": error, "text": text, "meta": query.meta or None}
         filters: dict[str, Any]
         filters = {name: value for name, value in (given | more).items() if value is not None}
-        named = _Named(action)
+        tally = _Tally(action)
         if ids is None:
             rule = Rule(action, states)
             bulk_changes.refuse_unseen_by_hook(self._client, rule, filters)
@@ -114,17 +118,17 @@ class Changes:
             # Cancelling a failed job cancels what waits for its retry.
             rule = Rule(action, (*states, State.FAILED) if action == "cancel" else states, True)
             filters["ids"], found = self._by_id(ids)
-            named.left_out += Counter({moved_on(None): len(filters["ids"]) - len(found)})
+            tally.left_out += Counter({moved_on(None): len(filters["ids"]) - len(found)})
             pages = (found[n : n + targets.PART] for n in range(0, len(found), targets.PART))
 
         def why_not(job: Target) -> str | None:
             refused = job.state not in rule.states or (action, job.state) == ("delete", "running")
             return moved_on(job.state) if refused else None
 
-        list_id = self._store(targets.in_parts((named.add(it, why_not) for it in pages), action))
+        list_id = self._store(targets.in_parts((tally.add(it, why_not) for it in pages), action))
         follow = effects.of_retrying if action == "retry" else effects.of_ending
-        following = self._read(lambda tx: follow(tx, named.linked, named.batch_ids))
-        return self._create(key, named.define(rule, filters, list_id, following))
+        following = self._read(lambda tx: follow(tx, tally.linked, tally.batch_ids))
+        return self._create(key, tally.define(rule, filters, list_id, following))
 
     def _by_id(self, given: Iterable[JobId | Job[Any]]) -> tuple[list[int], list[Target]]:
         if isinstance(given, str) or not isinstance(given, Iterable):
@@ -153,22 +157,25 @@ class Changes:
         if action != "seal":
             shared = self._read(partial(whole_batches.shared_members, batch_ids=batch_ids))
         rule = Rule(action, tuple(State) if action == "delete" else UNFINISHED)
-        named = _Named(action)
+        tally = _Tally(action)
         is_moot = action != "delete" and root.state == "finished"
         everything = Query(Filter(batches=tuple(batch_ids)))
         found = () if is_moot else scan.matching_jobs(self._read, everything, rule.states)
-        pages = (named.add(it, lambda job: jobs.SHARED * (job.id in shared)) for it in found)
+        pages = (
+            tally.add(page, lambda job: jobs.SHARED if job.id in shared else None) for page in found
+        )
         parts = targets.in_parts(pages, action)
+        # All are read, to be counted. Only a cancellation needs them stored.
         list_id = self._store(part for part in parts if action == "cancel")
 
         def follow(tx: Transaction) -> Effects:
             if action == "seal":
                 return whole_batches.effects_of_sealing(tx, root)
             silent = set(batch_ids if action == "delete" else ())
-            return effects.of_ending(tx, named.linked, set(batch_ids), silent)
+            return effects.of_ending(tx, tally.linked, set(batch_ids), silent)
 
         definition = msgspec.structs.replace(
-            named.define(rule, {}, list_id, self._read(follow)),
+            tally.define(rule, {}, list_id, self._read(follow)),
             batch=(root.id, root.token),
             nested=len(records[1:]),
             size=whole_batches.size(action, records or [root]),
@@ -189,7 +196,7 @@ class Changes:
 
     def get(self, id: str | Change) -> Change:
         """With what has been done so far. Raises `ChangeNotFound`."""
-        key = _checked_key(id.id if isinstance(id, Change) else id)
+        key = _key_of(id)
 
         def read(tx: Transaction) -> Change:
             it, result = store.get(tx, key)
@@ -219,9 +226,7 @@ class Changes:
         However often and from wherever this is called, each target is changed once. After an
         interruption it goes on with the rest.
         """
-        bulk_changes.apply_stored(
-            self._client, _checked_key(id.id if isinstance(id, Change) else id)
-        )
+        bulk_changes.apply_stored(self._client, _key_of(id))
         return self.get(id)
 
     aplan = twin(plan)
@@ -230,5 +235,13 @@ class Changes:
     aapply = twin(apply)
 
 
+def new_key() -> str:
+    return os.urandom(12).hex()
+
+
 def _checked_key(key: str | None) -> str:
-    return os.urandom(12).hex() if key is None else checks.name(key, "a change's key")
+    return new_key() if key is None else checks.name(key, "a change's key")
+
+
+def _key_of(change: str | Change) -> str:
+    return _checked_key(change.id if isinstance(change, Change) else change)

@@ -24,7 +24,8 @@ def digest_key(client: Client, *, in_transaction: bool) -> Iterator[None]:
     if database not in _digest_keys:
         read = partial(secret_keys.digest_key, keyring=keyring)
         _digest_keys[database], lacking = client.read("read the digest key", read)
-        # Every worker does this as it starts, so it is not worth waiting for the caller's locks.
+        # Store it under the keys that lack it. Every worker does so too as it starts, so this is
+        # skipped where it could wait for the caller's own locks.
         if lacking and len(keyring.keys) > 1 and not in_transaction:
             with suppress(DatabaseError):
                 store = partial(secret_keys.pass_on_digest_key, keyring=keyring)

@@ -37,7 +37,7 @@ def chunks_of(client: Client, calls: Call | Iterable[Call]) -> Iterable[list[Cal
 
 
 def checked_calls(client: Client, calls: list[Call]) -> list[Call]:
-    """With shards, they are checked once their shard is known."""
+    """Refuses calls that belong elsewhere. With shards, the router does so later."""
     return calls if client.router else refuse_foreign_parents(client, client.own_calls(calls))
 
 

@@ -24,7 +24,7 @@ _CHANGEABLE = {
 
 
 def checked_states(action: str, state: str | None) -> tuple[State, ...]:
-    """The states of the jobs that a change may touch. "waiting" stands for three."""
+    """The states of the jobs that a change may touch. "waiting" means those in `WAITING`."""
     if action not in _CHANGEABLE:
         raise InvalidArgument(f"a change of jobs is retry, cancel or delete, not {action!r}")
     possible, refusal = _CHANGEABLE[action]

@@ -70,6 +70,7 @@ class Job(Generic[R]):
         return self.id, self._stored.token
 
     def _as_parent_in(self, client: "Client") -> Reference:
+        """For `after=`. A member of an open batch block gives a placeholder instead."""
         return self._reference_in(client)
 
     @property
@@ -220,7 +221,7 @@ class Job(Generic[R]):
     def result(self, timeout: Duration | None = None) -> R:
         """Wait for the task's return value. Raises `JobFailed` or `TimeoutError`."""
         if self.wait(timeout).state is State.CANCELLED:
-            # Without a run, an error can only be the reason.
+            # If it never started, its error says why it was cancelled, as when it has expired.
             why = f": {self.errors[-1].message}" if self.errors and not self.started_at else ""
             raise JobCancelled(f"job {self.id} ({self.task}) was cancelled{why}")
         if self.state is State.FAILED:

@@ -60,10 +60,9 @@ def _limit(timeout: Duration | None) -> float:
     number = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
     if number is None or number == math.inf:
         return math.inf
-    # What is left until a deadline may be less than nothing.
-    return (
-        0 if isinstance(number, int | float) and number < 0 else checks.seconds(number, "timeout")
-    )
+    if isinstance(number, int | float) and number < 0:
+        return 0  # Callers pass the time left until a deadline, which may be past.
+    return checks.seconds(number, "timeout")
 
 
 class _LoopWakeup:

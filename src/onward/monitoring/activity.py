@@ -13,6 +13,7 @@ from onward.tasks import checks
 
 #: A period with more jobs than this is estimated from a sample of ids.
 CAP = 1_000
+#: How many of a period's first and last jobs are read, for waiting times and the range of ids.
 EDGE = 50
 SAMPLE = 4_000
 

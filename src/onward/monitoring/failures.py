@@ -116,7 +116,8 @@ def _stored_groups(tx: Transaction, bounds: dict[str, int]) -> dict[int, _Tally]
         return {its: _Tally(*rest) for its, *rest in rows}
 
     tallies: dict[int, _Tally] = {}
-    #: The groups in which a step ended, and whose rest was skipped.
+    # Read the index a step at a time. Each step skips the rest of the group in which the last one
+    # ended, and `cut` lists those groups, to be counted on their own below.
     cut = [-1]
     while True:
         tallies |= (found := read(FOLLOWING, cut[-1], STEP))

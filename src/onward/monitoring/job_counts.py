@@ -133,12 +133,12 @@ def take(tx: Transaction, also: set[str]) -> JobCounts:
         counts, stride = seen[state], strides.get(_table(state), 0)
         for name in names:
             result.queues[name][state] = (
-                sampling.beyond(_floor(counts[name]), hits[state][name], stride)
+                sampling.beyond(_capped(counts[name]), hits[state][name], stride)
                 if state in cut_short or (state is State.READY and name in deep)
                 else Count(counts[name])
             )
         result.totals[state] = (
-            sampling.beyond(_floor(totals[state]), hits[state].total(), stride)
+            sampling.beyond(_capped(totals[state]), hits[state].total(), stride)
             if state in uncertain
             else Count(counts.total())
         )
@@ -163,7 +163,7 @@ def _ready(tx: Transaction, result: JobCounts) -> tuple[Counter[str], list[str],
     return counts + waiting, deep, len(names) < MOST_QUEUES and total <= CAP
 
 
-def _floor(count: int) -> int:
+def _capped(count: int) -> int:
     """Without the one row past the cap that showed there were more."""
     return CAP if count == CAP + 1 else count
 

@@ -105,7 +105,11 @@ def busiest_fair_keys(tx: Transaction) -> list[FairKey]:
         for queue, key in ready.keys() | running.keys()
         if key
     ]
-    return sorted(found, key=lambda it: (-it.ready, -it.running, it.queue, it.key))[:MOST_FAIR_KEYS]
+    return busiest(found)
+
+
+def busiest(keys: list[FairKey]) -> list[FairKey]:
+    return sorted(keys, key=lambda it: (-it.ready, -it.running, it.queue, it.key))[:MOST_FAIR_KEYS]
 
 
 def held_keys(tx: Transaction) -> list[HeldKey]:

@@ -11,6 +11,8 @@ from onward.tasks.call import JobLimit
 
 #: No list here is longer.
 MOST = 50
+#: The search for failed jobs that block others ends after about this many.
+MOST_ANCESTORS = 2_000
 
 PARENTS = Sql("""
     SELECT kind, parent_id FROM onward_links
@@ -124,7 +126,7 @@ def failed_blockers(tx: Transaction) -> list[int]:
     failed: set[int] = set()
     seen: set[int] = set()
     job_ids = tx.column(FIRST_BLOCKED)
-    while job_ids and len(seen) < 2_000:
+    while job_ids and len(seen) < MOST_ANCESTORS:
         links = tx.execute(UNMET_PARENTS, {"ids": job_ids})
         awaited = {parent_id for kind, parent_id in links if kind == "job"} - seen
         seen |= awaited

@@ -14,6 +14,7 @@ from onward.engine.store import queries
 from onward.engine.store.queries import Filter
 from onward.monitoring.query import Query
 from onward.records import State
+from onward.tasks import checks
 
 #: Ids in memory at a time, which the batches of a tree share.
 IDS_AT_ONCE, FEWEST_IDS = 20_000, 20
@@ -35,7 +36,8 @@ def matching_jobs(read: Read, query: Query, states: Collection[State]) -> Iterat
     merged = heapq.merge(*streams, reverse=True)
 
     def page(tx: Transaction, job_ids: list[int]) -> list[Target]:
-        # Before the errors, so that a job which fails anew in between is seen to have run since.
+        # Read the jobs before matching their errors. One that fails again in between then has an
+        # older time in its target, and is passed over as having run since.
         found = [job for job in targets.read(tx, job_ids) if job.state in states]
         kept = set(query.among(tx, [job.id for job in found]))
         return [job for job in found if job.id in kept]
@@ -47,7 +49,7 @@ def matching_jobs(read: Read, query: Query, states: Collection[State]) -> Iterat
 def _ids(read: Read, query: Query, tables: tuple[str, ...], size: int) -> Iterator[int]:
     condition = f"{query.matching.condition} AND {query.text_condition} AND id < :next"
     statement = queries.newest_statement(tables, condition, "id")
-    parameters = {**query.parameters, "limit": size, "next": 2**63 - 1}
+    parameters = {**query.parameters, "limit": size, "next": checks.MAX_ID}
     while True:
         found = sorted(read(lambda tx: tx.column(statement, parameters)), reverse=True)[:size]
         yield from found

@@ -142,7 +142,9 @@ def _indexed_in_batch(matching: Filter) -> State | None:
 
 @cache
 def _among(tables: tuple[str, ...], condition: str, text_condition: str) -> Sql:
-    columns = "id, state, task, queue, batch_id" + ", error_group" * (tables == (queries.HISTORY,))
+    columns = "id, state, task, queue, batch_id"
+    if tables == (queries.HISTORY,):
+        columns += ", error_group"
     rows = " UNION ALL ".join(
         f"SELECT {columns} FROM {table} AS job WHERE id IN ids(:ids) AND {text_condition}"
         for table in tables

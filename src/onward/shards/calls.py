@@ -135,7 +135,7 @@ def _deaths(request: Request) -> list[Any]:
     return sorted(deaths, key=lambda it: it.found_at, reverse=True)[: worker_deaths.KEPT]
 
 
-def _named(how: Callable[[Request], Any], names: str) -> dict[str, Callable[[Request], Any]]:
+def _alike(how: Callable[[Request], Any], names: str) -> dict[str, Callable[[Request], Any]]:
     return dict.fromkeys(names.split(), how)
 
 
@@ -156,8 +156,8 @@ CALLS: dict[str, dict[str, Callable[[Request], Any]]] = {
         "task_stats": reports.stats_by_task,
     },
     "jobs": {
-        **_named(_by_id, "get cancel retry delete"),
-        **_named(_change_many, "retry_many cancel_many delete_many"),
+        **_alike(_by_id, "get cancel retry delete"),
+        **_alike(_change_many, "retry_many cancel_many delete_many"),
         "send": _send,
         "list": partial(paging.newest, tables=paging.JOBS),
         "search": paging.search,
@@ -165,7 +165,7 @@ CALLS: dict[str, dict[str, Callable[[Request], Any]]] = {
         "failures": reports.failures,
     },
     "batches": {
-        **_named(_by_id, "get seal cancel delete"),
+        **_alike(_by_id, "get seal cancel delete"),
         "open": _open_batch,
         "list": partial(paging.newest, tables=paging.BATCHES),
         "stalled": _stalled,
@@ -178,10 +178,10 @@ CALLS: dict[str, dict[str, Callable[[Request], Any]]] = {
         "apply": changes.apply,
     },
     "queues": {
-        **_named(_on_each, "pause resume"),
+        **_alike(_on_each, "pause resume"),
         "paused": lambda request: sorted(set().union(*request.read())),
     },
-    "schedules": _named(_on_the_first, "add remove pause resume run get list"),
+    "schedules": _alike(_on_the_first, "add remove pause resume run get list"),
     "workers": {
         "list": lambda request: [worker.info for worker in _workers(request)],
         "status": _workers,

@@ -1,6 +1,5 @@
 """`app.changes`: a change is planned on each shard that it touches, under one key."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,7 +8,7 @@ from operator import add
 from typing import Any
 
 from onward.client.change import Change
-from onward.client.changes import SAMPLE, Changes
+from onward.client.changes import SAMPLE, Changes, new_key
 from onward.client.job import Job
 from onward.engine.changes.effects import Effects
 from onward.engine.changes.result import moved_on
@@ -29,14 +28,14 @@ def plan(request: Request) -> Change:
         # As it was first asked for, in case some shard has yet to store its part.
         given.update(dict.fromkeys(given) | earlier.filters, action=earlier.action, key=earlier.id)
     elif given["key"] is None:
-        given["key"] = os.urandom(12).hex()
+        given["key"] = new_key()
     ids = given["ids"]
     if not isinstance(ids, Iterable) or isinstance(ids, str):
         return _merged(request.read())
     ids = list(ids)
     holders = dict.fromkeys(map(selection.holder, ids or [0]))
     # Each shard is told of all the ids, so that any part of the change shows where the others are.
-    return _merged([request.on(shard, ids=[_named(it) for it in ids]) for shard in holders])
+    return _merged([request.on(shard, ids=[_as_id(it) for it in ids]) for shard in holders])
 
 
 def plan_batch(request: Request) -> Change:
@@ -95,8 +94,8 @@ def _parts(selection: Selection, key: str | Change) -> dict[Shard, Change]:
     return parts
 
 
-def _named(given: Any) -> Any:
-    """As an id, since a shard refuses the handles of another."""
+def _as_id(given: Any) -> Any:
+    """A shard refuses the handles of another, but takes any id."""
     if not isinstance(given, Job):
         return given
     return given.id if given.token is None else f"{given.id}-{given.token:016x}"

@@ -22,7 +22,7 @@ from onward.errors import (
     ShardUnavailable,
 )
 from onward.shards import record
-from onward.shards.layout import Layout
+from onward.shards.layout import Layout, no_url
 from onward.shards.record import MOST_SHARDS, Place
 from onward.shards.shard import Shard, missing
 from onward.tasks import checks
@@ -64,7 +64,7 @@ class CitusLayout(Layout):
         self._source = self.first
 
     def stand_in(self) -> Layout:
-        return _StandIn(self.root, {COORDINATOR: str, "node-1": str})
+        return _StandIn(self.root, {COORDINATOR: no_url, "node-1": no_url})
 
     def current(self) -> list[Shard]:
         with suppress(DatabaseUnavailable):
@@ -167,7 +167,7 @@ class CitusLayout(Layout):
         return self._source.database.read("find a row's node", work)
 
     def refuse_dropped(self, with_jobs: list[Place]) -> None:
-        """A node that has left is reported as missing, since no deploy has caused that."""
+        """A node that has left the cluster is no mistake in `shards=`. `gone` reports it."""
 
 
 class _StandIn(Layout):

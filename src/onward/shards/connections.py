@@ -23,7 +23,7 @@ from onward.shards.shard import Shard
 class Finder:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        #: By what the server says of itself, which a restart may change.
+        #: By `_identity`. A restarted server may have a new one, which is then learnt.
         self._servers: dict[str, Shard] = {}
 
     def shard_of(self, connection: Any) -> Shard:
@@ -77,8 +77,8 @@ class Finder:
         for answer in as_completed(asked):
             with suppress(DatabaseError):
                 # Shards may share a database, in schemas of their own. The first of them is meant.
-                twins = (it for it in shards if it.shown == asked[answer].shown)
-                self._servers[answer.result()] = next(twins)
+                sharing = (it for it in shards if it.shown == asked[answer].shown)
+                self._servers[answer.result()] = next(sharing)
             if identity in self._servers:
                 return
 

@@ -40,9 +40,9 @@ class Layout:
     def stand_in(self) -> "Layout":
         """For a test: the same shards, which it must point at databases of its own."""
         places = sorted([*self._retired, *(shard.place for shard in self.known)])
-        return Layout(
-            self.root, {it.name: RETIRED if it in self._retired else str for it in places}
-        )
+        urls: dict[str, UrlSource]
+        urls = {it.name: RETIRED if it in self._retired else no_url for it in places}
+        return Layout(self.root, urls)
 
     @property
     def known(self) -> list[Shard]:
@@ -60,10 +60,13 @@ class Layout:
         return self._shards.get(position)
 
     def named(self, name: str) -> Shard:
-        for shards in self.known, None:
-            for shard in shards or self.current():
-                if shard.shard == name:
-                    return shard
+        for shard in self.known:
+            if shard.shard == name:
+                return shard
+        # Only now, since this may read a catalogue.
+        for shard in self.current():
+            if shard.shard == name:
+                return shard
         names = listed([shard.shard for shard in self.known], 20)
         raise InvalidArgument(f"there is no shard {name!r}; there are: {names}")
 
@@ -84,7 +87,10 @@ class Layout:
         )
 
     def _locate_rows(self, rows: list[tuple[str, str]]) -> set[Shard]:
-        return {self.named(str(self.checked_key(row))) for row in rows}
+        """Only Citus can say where a row is, so this refuses any."""
+        for row in rows:
+            self.checked_key(row)
+        return set()
 
     def refuse_dropped(self, with_jobs: list[Place]) -> None:
         # By position alone, so that a retired shard's name is free for its successor.
@@ -96,6 +102,11 @@ class Layout:
                     f"{place.position + 1} in shards=. Put it back; or if its jobs are no longer "
                     f"needed, keep its name in that place with {RETIRED!r} for its URL"
                 )
+
+
+def no_url() -> str:
+    """For a shard that a test has yet to point at a database."""
+    return ""
 
 
 def _check(urls: Mapping[str, UrlSource], direct_urls: Any) -> None:

@@ -64,14 +64,13 @@ def _status(found: Mapping[Shard, Status], absent: dict[str, str]) -> Status:
             (it for part in parts for it in part.fair_keys), lambda it: (it.queue, it.key)
         )
     ]
-    fair_keys.sort(key=lambda it: (-it.ready, -it.running, it.queue, it.key))
     held_keys = sorted((it for part in parts for it in part.held_keys), key=lambda it: it.key)
     return Status(
         max(it.at for it in parts),
         total([it.counts for it in parts]),
         sorted(queues, key=lambda it: it.name),
         workers,
-        fair_keys[: keys.MOST_FAIR_KEYS],
+        keys.busiest(fair_keys),
         held_keys[: keys.MOST_HELD_KEYS],
         absent,
         {shard.shard: it for shard, it in found.items()},
@@ -113,7 +112,7 @@ def health(request: Request) -> Health:
     for same in _grouped(named, lambda pair: pair[1]):
         finding, names = same[0][1], [name for name, _ in same]
         if finding.level != "ok" or len(names) < len(found):
-            where = f"Shard{'s' * (len(names) > 1)} {', '.join(names)}"
+            where = ("Shards " if len(names) > 1 else "Shard ") + ", ".join(names)
             finding = replace(finding, summary=f"{where}: {finding.summary}")
         findings.append(finding)
     statuses = {shard: it.status for shard, it in found.items() if it.status}

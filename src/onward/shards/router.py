@@ -47,15 +47,15 @@ class Router:
         return self.layout.checked_key(given)
 
     def holder(self, given: Any) -> Shard | None:
-        """Of a job, a batch or a worker, or its id. None if that can be on no shard."""
+        """The shard of a job, a batch or a worker, by handle or id. None for an id of no shard."""
         if isinstance(given, Job | BatchSnapshot):
             return self._own(given._client) or self.layout.at(given.id // SPAN)
         return self.layout.at(reference_of(given, "an id")[0] // SPAN)
 
     def holder_of_parents(self, parents: Iterable[Any]) -> Shard:
         first, *others = dict.fromkeys(filter(None, map(self.holder, parents))) or [self.first]
-        for other in others:
-            raise link_refused(first, other)
+        if others:
+            raise link_refused(first, others[0])
         return first
 
     def enqueue(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from onward.errors import DatabaseUnavailable, InvalidArgument, ShardUnavailable
@@ -10,6 +11,8 @@ from onward.shards.router import Router
 from onward.shards.shard import PATIENCE, Shard, missing
 
 T = TypeVar("T")
+
+_by_place = attrgetter("place")
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Selection:
     def shards(self) -> list[Shard]:
         layout = self.router.layout
         shards = layout.current() if self.names is None else map(layout.named, self.names)
-        return sorted((it for it in shards if it.shard not in self.absent), key=lambda it: it.place)
+        return sorted((it for it in shards if it.shard not in self.absent), key=_by_place)
 
     def split(self, patience: float = PATIENCE) -> tuple[list[Shard], dict[str, str]]:
         """Those that answer, and the others with their reasons."""
@@ -36,10 +39,10 @@ class Selection:
     @property
     def default(self) -> Shard | None:
         """Where a narrowed app puts a job that names no shard."""
-        return min(map(self.router.layout.named, self.names or ()), key=_place, default=None)
+        return min(map(self.router.layout.named, self.names or ()), key=_by_place, default=None)
 
     def holder(self, given: Any) -> Shard:
-        """The shard with this job or batch; or if there can be none, one that will say so."""
+        """The shard with this job or batch. For an id of no shard, any, which will not find it."""
         shard = self.router.holder(given)
         return self.checked(shard) if shard else next(iter(self.shards()), self.router.first)
 
@@ -56,10 +59,13 @@ class Selection:
         shards, down = self.split()
         if down or not shards:
             raise ShardUnavailable(down or self.absent)
-        return _complete(*_attempt(work, shards, together=True))
+        found, lost = _attempt(work, shards, together=True)
+        if lost:
+            raise ShardUnavailable(lost)
+        return found
 
     def read_some(self, work: Callable[[Shard], T]) -> tuple[dict[Shard, T], dict[str, str]]:
-        """For reports that can name what they lack. Also returns that."""
+        """The answers of the shards that are up, and the others with their reasons."""
         shards, down = self.split()
         found, lost = _attempt(work, shards, together=True)
         return found, {**self.absent, **down, **lost}
@@ -67,7 +73,10 @@ class Selection:
     def write(
         self, work: Callable[[Shard], T], done: Callable[[list[T]], str] = lambda _: "It was done"
     ) -> list[T]:
-        """On all that answer, in this thread, whose transactions it joins. Raises for the rest."""
+        """Run on each shard that is up, and then raise if any is missing.
+
+        It stays in this thread, to join the caller's transactions. `done` words the error.
+        """
         shards, down = self.split()
         found, lost = _attempt(work, shards, together=False)
         if down or lost or not shards:
@@ -75,10 +84,6 @@ class Selection:
             outcome = f"{done(list(found.values()))} on {names}" if found else ""
             raise ShardUnavailable(down | lost or self.absent, outcome)
         return list(found.values())
-
-
-def _place(shard: Shard) -> int:
-    return shard.place.position
 
 
 def _attempt(
@@ -99,9 +104,3 @@ def _attempt(
         for shard in shards:
             attempt(shard)
     return {shard: found[shard] for shard in shards if shard in found}, lost
-
-
-def _complete(found: dict[Shard, T], lost: dict[str, str]) -> dict[Shard, T]:
-    if lost:
-        raise ShardUnavailable(lost)
-    return found

@@ -31,8 +31,8 @@ from onward.errors import (
 )
 from onward.formatting import one_line
 from onward.shards import record, threads
+from onward.shards.open_calls import WatchedDatabase
 from onward.shards.record import SPAN, Place
-from onward.shards.stalls import WatchedDatabase
 from onward.tasks.call import Call
 from onward.tasks.job_options import read_options
 
@@ -43,8 +43,10 @@ if TYPE_CHECKING:
 log = logging.getLogger("onward.shards")
 T = TypeVar("T")
 
-#: A shard that is silent for so long counts as missing. From then on it is waited for less.
-PATIENCE, LESS_PATIENCE = 5.0, 0.25
+#: A shard that is silent for this long counts as missing.
+PATIENCE = 5.0
+#: The wait for one that was silent last time too.
+LESS_PATIENCE = 0.25
 ANNOUNCE_AGAIN_AFTER = 60.0
 _ONE_TRY = RetryPolicy(give_up_after=0, silence=PATIENCE, repeatable=True, background=True)
 _SHARED = "events", "keyring", "tasks", "middleware", "lifespans", "meta_sources", "imports"
@@ -90,7 +92,7 @@ class Shard(Client):
         return isinstance(self, FrameworkClient) and self.framework.is_testing()
 
     def _direct_url(self) -> UrlSource:
-        # The environment's is for one server.
+        # ONWARD_DIRECT_URL names one server, so it is for the first shard alone.
         return self.direct_url if self.place.position else super()._direct_url()
 
     def _new_database(
@@ -222,13 +224,13 @@ class Shard(Client):
         try:
             return self.database.inspect("reach the shard", work, _ONE_TRY)
         except DatabaseUnavailable:
-            # That connection may have been from before a restart.
+            # Once more, since a pooled connection may date from before a restart.
             return self.database.inspect("reach the shard", work, _ONE_TRY)
 
     def _start_probe(self) -> tuple[Future[str | None], float]:
         probe = self._probe
         if probe is None or probe[0].done() or probe[1] != os.getpid():
-            self.database  # noqa: B018 - Importing its driver is not the server's delay.
+            self.database  # noqa: B018 - Imports the driver before the probe's time starts.
             probe = self._probe = threads.start(self._reach), os.getpid(), monotonic()
         return probe[0], probe[2]
 

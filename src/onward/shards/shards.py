@@ -102,7 +102,7 @@ class Shards:
     areachable = twin(reachable)
 
 
-def spread(app: "App", shards: object, url: UrlSource, direct_url: Any) -> None:
+def use_shards(app: "App", shards: object, url: UrlSource, direct_url: Any) -> None:
     """Give the app these shards, in place of its database or of those that it had."""
     root, layout = app._client, _layout(app._client, shards, url, direct_url)
     root.close()
@@ -110,7 +110,7 @@ def spread(app: "App", shards: object, url: UrlSource, direct_url: Any) -> None:
         root.router.use(layout)
     else:
         root.router = ours = Router(layout)
-        _cover(app, Selection(ours))
+        _route_calls(app, Selection(ours))
 
 
 def _layout(root: Client, shards: object, url: UrlSource, direct_url: Any) -> Layout:
@@ -128,7 +128,7 @@ def _layout(root: Client, shards: object, url: UrlSource, direct_url: Any) -> La
 
 def _narrowed(app: "App", selection: Selection) -> "App":
     narrowed = _ordinary(app, app._client)
-    _cover(narrowed, selection)
+    _route_calls(narrowed, selection)
     return narrowed
 
 
@@ -145,14 +145,17 @@ def _app_of(app: "App", shard: Shard) -> "App":
     return shard.app
 
 
-def _cover(app: "App", selection: Selection) -> None:
+def _method_of(app: "App", path: str, shard: Shard) -> Any:
+    return attrgetter(path)(_app_of(app, shard))
+
+
+def _route_calls(app: "App", selection: Selection) -> None:
     """Put the sharded form of each call in front of the ordinary one."""
     app.shards = Shards(app, selection)
     for part, calls in CALLS.items():
         owner = getattr(app, part) if part else app
         for name in calls:
-            method = attrgetter(f"{part}.{name}".lstrip("."))
-            ordinary = functools.partial(lambda get, shard: get(_app_of(app, shard)), method)
+            ordinary = functools.partial(_method_of, app, f"{part}.{name}" if part else name)
             sharded = _sharded(getattr(owner, name), calls[name], selection, ordinary)
             setattr(owner, name, sharded)
             if hasattr(owner, f"a{name}"):

@@ -12,8 +12,10 @@ from onward.worker.prefetch import Prefetch
 from onward.worker.slots import Slots
 from onward.workflows.run import Run
 
-#: A claimer that has been waiting so long for its database keeps no slot from the others.
-LAPSE = 0.25
+#: A claimer or a job that has waited this long for its database may have to give up its slots.
+SLOW_AFTER = 0.25
+#: How often a job that wants its slot back looks for a free one.
+REPAY_EVERY = 0.05
 
 
 class SharedPrefetch(Prefetch):
@@ -48,9 +50,10 @@ class LendingSlots(Slots):
         self._lenders.append(repaid := threading.Event())
         while not repaid.is_set():
             self._repay(from_free=True)
-            repaid.wait(0.05)
+            repaid.wait(REPAY_EVERY)
 
     def _repay(self, *, from_free: bool) -> bool:
+        """Give the first lender a slot: a free one, or else the one whose run has just ended."""
         with self._lock:
             if not self._lenders or (from_free and not self.free):
                 return False
@@ -70,22 +73,23 @@ class Turns:
         #: How many runs all claimers have handed to the slots, and how many of those have ended.
         self.started = self.ended = 0
         self.lock = threading.Lock()
-        self.line: dict[ShardClaimer, None] = {}
+        #: An ordered set.
+        self.queue: dict[ShardClaimer, None] = {}
 
     def allot(self, claimer: "ShardClaimer", ahead: int) -> tuple[int, int]:
         """Its share of the free slots, and of the jobs that may be claimed ahead."""
         with self.lock:
-            lapsed_before = monotonic() - LAPSE
-            active = [it for it in self.line if it is claimer or it.busy_since > lapsed_before]
+            slow_before = monotonic() - SLOW_AFTER
+            active = [it for it in self.queue if it is claimer or it.busy_since > slow_before]
             asking = [it for it in active if not (it.is_claiming or it.reserved)]
             free = max(claimer.slots.free - sum(it.reserved for it in active), 0)
             share, place = math.ceil(free / len(asking)), asking.index(claimer)
             claimer.reserved = max(min(share, free - place * share), 0)
-            # Claiming ahead of the first in line could keep that from ever finding a slot free.
+            # Only the first may prefetch, or the others' jobs could take every slot before it.
             return claimer.reserved, 0 if place else math.ceil(ahead / len(active))
 
     def wake(self, but: "ShardClaimer | None" = None) -> None:
-        for claimer in self.line.copy():
+        for claimer in self.queue.copy():
             if claimer is not but:
                 claimer.wake()
 
@@ -94,8 +98,10 @@ class ShardClaimer(Claimer):
     def __init__(self, turns: Turns, *given: Any) -> None:
         super().__init__(*given)
         self._turns = turns
+        #: When its current round began. Infinite between rounds.
         self.busy_since = math.inf
         self.is_claiming = False
+        #: The free slots that it was allotted for this round.
         self.reserved = 0
         #: `turns.ended` when it last began to make sure that its shard is empty.
         self.checked_at = -1
@@ -111,23 +117,23 @@ class ShardClaimer(Claimer):
         finally:
             with turns.lock:
                 has_moved = self.reserved or self.is_claiming
-                if not keeps_place and self in turns.line:
-                    del turns.line[self]
+                if not keeps_place and self in turns.queue:
+                    del turns.queue[self]
                     has_moved = True
                 self.busy_since, self.is_claiming, self.reserved = math.inf, False, 0
             if has_moved:
                 turns.wake(but=self)
         if not self._poller.ready:
             return wait
-        return 0 if self._was_idle else min(wait, LAPSE)
+        return 0 if self._was_idle else min(wait, SLOW_AFTER)
 
     def _demand(self) -> tuple[int, int]:
         self._was_idle = not self._poller.ready
         if self._was_idle or self._backlog() > LONGEST_BACKLOG + self.slots.count:
             return self.slots.free, 0
-        # Before it looks at the slots, so that it is woken for one that is freed meanwhile.
+        # Join the queue before counting the slots, so as to be woken for one freed meanwhile.
         with self._turns.lock:
-            self._turns.line.setdefault(self)
+            self._turns.queue.setdefault(self)
         self._has_asked, self._claimed = True, self._turns.started
         free, limit = super()._demand()
         slots, ahead = self._turns.allot(self, limit - free) if limit else (0, 0)
@@ -135,8 +141,8 @@ class ShardClaimer(Claimer):
 
     def _claim_from(self, queue: ReadyQueue, worker_id: int, free: int, limit: int) -> None:
         with self._turns.lock:
-            del self._turns.line[self]
-            self._turns.line[self], self.is_claiming = None, True
+            del self._turns.queue[self]
+            self._turns.queue[self], self.is_claiming = None, True
         self._turns.wake(but=self)
         super()._claim_from(queue, worker_id, free, limit)
 

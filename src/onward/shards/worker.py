@@ -12,10 +12,10 @@ from onward.clock import monotonic
 from onward.errors import DatabaseUnavailable, OnwardError, ShardUnavailable
 from onward.maintenance.duties import Policy
 from onward.shards import router, threads
+from onward.shards.open_calls import ShardCall, open_calls
 from onward.shards.selection import Selection
 from onward.shards.shard import ANNOUNCE_AGAIN_AFTER, PATIENCE, Shard, missing
-from onward.shards.slots import LAPSE, LendingSlots, ShardClaimer, SharedPrefetch, Turns
-from onward.shards.stalls import Stall, stalls
+from onward.shards.slots import SLOW_AFTER, LendingSlots, ShardClaimer, SharedPrefetch, Turns
 from onward.worker.consumer import TIME_TO_UNWIND, Consumer
 from onward.worker.loop import Loop
 from onward.worker.settings import Settings
@@ -28,6 +28,8 @@ log = logging.getLogger("onward.worker")
 BOOT_PATIENCE = 2.0
 #: How often it tries the shards that it has not joined, and reads Citus's catalogue.
 LOOK_EVERY = 2.0
+#: How long it leaves a shard alone that answers and cannot be served, as when it is misconfigured.
+REJOIN_AFTER = 30.0
 
 
 class ShardedWorker(Worker):
@@ -42,14 +44,15 @@ class ShardedWorker(Worker):
         #: The threads that start consumers, each of which may be waiting for its database.
         self._joining: dict[Client, Future[None]] = {}
         self._adding = threading.Lock()
-        #: Those that have not been joined, or in a burst have been lost, with what was logged.
+        #: The shards that have not been joined, or were lost during a burst, with the reasons.
         self._missing: dict[str, str] = {}
-        self._watchers = (
-            _Watcher(self._context, self._join_missing),
-            _Watcher(self._context, self._lend_slots),
-            _Watcher(self._context, self._announce_shards),
+        self._chores = (
+            _Chore(self._context, self._join_missing),
+            _Chore(self._context, self._lend_slots),
+            _Chore(self._context, self._announce_shards),
         )
-        self._borrowed: dict[Run, Stall] = {}
+        #: The runs whose slots are lent, each with the call in which it waits.
+        self._lent: dict[Run, ShardCall] = {}
 
     def _register(self, token: str | None, wait_for_database: bool) -> None:
         self._token = token
@@ -62,7 +65,7 @@ class ShardedWorker(Worker):
             raise ShardUnavailable(down)
 
     def _boot_shards(self, patience: float, *, late: bool) -> dict[str, str]:
-        """Returns those that are missing."""
+        """Register on the shards that answer. Returns the others, each with the reason."""
         shards, down = self._selection.split(patience)
         try:
             threads.side_by_side(partial(self._boot_shard, down=down, late=late), shards)
@@ -104,9 +107,10 @@ class ShardedWorker(Worker):
 
     @property
     def _shown(self) -> str:
-        return router.shown(
-            it for it in self._selection.router.layout.known if it in self._consumer_of
-        )
+        return router.shown(self._joined())
+
+    def _joined(self) -> list[Shard]:
+        return [it for it in self._selection.router.layout.known if it in self._consumer_of]
 
     def _slot_listeners(self) -> tuple[Callable[[Run], None], Callable[[], None]]:
         def finish(run: Run) -> None:
@@ -118,8 +122,8 @@ class ShardedWorker(Worker):
     def _start_consumers(self) -> None:
         for consumer in self._consumers:
             self._joining[consumer.client] = threads.start(partial(self._start, consumer))
-        for watcher in self._watchers:
-            watcher.start()
+        for chore in self._chores:
+            chore.start()
 
     def _start(self, consumer: Consumer) -> None:
         try:
@@ -128,8 +132,7 @@ class ShardedWorker(Worker):
             self._on_broken(error)
 
     def _announce_shards(self) -> float:
-        shards = [it for it in self._selection.router.layout.known if it in self._consumer_of]
-        threads.side_by_side(partial(Shard.announce, before_a_job=False), shards)
+        threads.side_by_side(partial(Shard.announce, before_a_job=False), self._joined())
         return ANNOUNCE_AGAIN_AFTER
 
     def _join_missing(self) -> float:
@@ -151,7 +154,7 @@ class ShardedWorker(Worker):
             self._boot_shard(shard, {}, late=True)
         except OnwardError as error:
             log.error("the shard %s cannot be served: %s", shard.shard, error)
-            self._stop_asked.wait(30)
+            self._stop_asked.wait(REJOIN_AFTER)
         if consumer := self._consumer_of.get(shard):
             with self._adding:
                 if is_wanted := not (self._stop_asked.is_set() or self._slots.closed):
@@ -164,21 +167,21 @@ class ShardedWorker(Worker):
 
     def _lend_slots(self) -> float:
         """Jobs that wait for a shard that is down must not fill the slots that the others need."""
-        calls, before = stalls.copy(), monotonic() - LAPSE
-        self._borrowed = {run: stall for run, stall in self._borrowed.items() if stall in calls}
+        calls, before = open_calls.copy(), monotonic() - SLOW_AFTER
+        self._lent = {run: call for run, call in self._lent.items() if call in calls}
         slow = [it for it in calls if it.since < before and it.run.client in self._consumer_of]
         shards = {it.shard for it in slow if isinstance(it.shard, Shard)}
         down = missing(shards, BOOT_PATIENCE)
-        for stall in slow:
-            run, is_down = stall.run, isinstance(stall.shard, Shard) and stall.shard.shard in down
+        for call in slow:
+            run, is_down = call.run, isinstance(call.shard, Shard) and call.shard.shard in down
             its_jobs = run.bulk.runs if run.bulk else [run]
             is_ours = its_jobs[0] in self._consumer_of[run.client].held
-            if is_down and is_ours and run not in self._borrowed and not run.ended:
-                (loan := calls[stall]).append(self._slots.take_back)
+            if is_down and is_ours and run not in self._lent and not run.ended:
+                (loan := calls[call]).append(self._slots.take_back)
                 if loan[0]:
-                    self._borrowed[run] = stall
+                    self._lent[run] = call
                     self._slots.lend()
-        return LAPSE
+        return SLOW_AFTER
 
     def _is_drained(self, wait: float) -> bool:
         self._stop_asked.wait(wait / 4)
@@ -197,19 +200,21 @@ class ShardedWorker(Worker):
 
     def ask_to_stop(self, *, hurry: bool = False) -> None:
         self._stop_asked.set()
-        for watcher in self._watchers:
-            watcher.stop()
-        # A shard that is being added has either seen that, or is among the consumers now.
+        for chore in self._chores:
+            chore.stop()
+        # With the lock, `_join` either sees the stop or has added its consumer already.
         with self._adding:
             super().ask_to_stop(hurry=hurry)
 
     def _close_consumers(self) -> None:
         threads.side_by_side(Consumer.close, self._consumers)
-        for watcher in self._watchers:
-            watcher.join(TIME_TO_UNWIND)
+        for chore in self._chores:
+            chore.join(TIME_TO_UNWIND)
 
 
-class _Watcher(Loop):
+class _Chore(Loop):
+    """Calls a function over and over. That returns the seconds until its next call."""
+
     role = "shards"
 
     def __init__(self, context: str, look: Callable[[], float]) -> None:

@@ -17,14 +17,16 @@ T = TypeVar("T")
 
 
 @dataclass(eq=False, slots=True)
-class Stall:
+class ShardCall:
     run: Run
     shard: Context
     since: float
 
 
-#: The calls under way. A worker that lends a job's slot sets how the job gets one back.
-stalls: dict[Stall, list[Callable[[], None] | None]] = {}
+#: The calls under way, each with a list that settles a race without a lock. A worker that wants to
+#: lend the job's slot appends the function that takes it back, and the call appends None as it
+#: ends. The first entry wins.
+open_calls: dict[ShardCall, list[Callable[[], None] | None]] = {}
 
 
 class WatchedDatabase(Database):
@@ -37,13 +39,12 @@ class WatchedDatabase(Database):
     ) -> T:
         if (run := current.get(None)) is None:
             return super().run(operation, work, mode, retry_policy)
-        stall = Stall(run, self.context, monotonic())
-        loan = stalls[stall] = []
+        call = ShardCall(run, self.context, monotonic())
+        loan = open_calls[call] = []
         try:
             return super().run(operation, work, mode, retry_policy)
         finally:
-            del stalls[stall]
-            # Whoever appends first decides: the worker lends the slot, or the call has ended.
+            del open_calls[call]
             loan.append(None)
             if take_back := loan[0]:
                 bridge.off_loop(take_back)
