@@ -12,7 +12,7 @@ _ESTABLISHED = "01"
 Address = tuple[str, int]
 
 
-def can_be_told() -> bool:
+def is_supported() -> bool:
     return _TABLES[0].exists()
 
 

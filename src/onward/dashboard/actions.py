@@ -69,9 +69,9 @@ def _report(context: RequestContext, change: Change) -> Response:
 
 
 def retry_job(context: RequestContext) -> Response:
-    """It asks nothing. The time at which the page was drawn says what the operator saw."""
+    """No confirmation. A job that has run since its page was drawn is left alone."""
     app, job = context.app, context.app.jobs.get(context.id)
-    # Another shard that is down must not keep it from finding out that its key is new.
+    # Only the job's shard, since looking a key up in all fails while any is down.
     changes = (app.shards.only(job.shard) if app.shards and job.shard else app).changes
     key = None
     if drawn := context.params.get("drawn"):

@@ -8,10 +8,12 @@ from time import monotonic
 
 from starlette.responses import Response
 
-#: Seconds that a visit waits for its page, and how many more if the database answers other reads.
+#: Seconds that a visit (a page load, unlike a refresh by the page's script) waits for its page,
+#: and how many more if the database answers other reads.
 VISIT_WAIT = 4.0
 SLOW_VISIT_WAIT = 10.0
-#: A refresh is told sooner, so that its page can name the cause in time. It then asks again.
+#: A refresh gets status 202 after this long, so that the script knows the server is up and the
+#: database is slow. It then asks again.
 REFRESH_WAIT = 1.0
 #: After this long a read may be stuck on a dead connection, and the next refresh begins another.
 STUCK_AFTER = 20.0

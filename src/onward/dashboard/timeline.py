@@ -104,7 +104,7 @@ def _attempts(report: JobReport) -> Iterator[Entry]:
         State.SUCCEEDED: f"Attempt {job.attempt} succeeded",
         State.CANCELLED: "Started, and later cancelled",
     }
-    # Parking gives the attempt back.
+    # A parked job's `attempt` does not count the one that it is in.
     current = f"Attempt {job.attempt + 1} is parked" if report.waits else titles.get(job.state)
     if current and job.started_at and job.started_at >= after:
         start, end = began(job.started_at), job.finished_at or report.at

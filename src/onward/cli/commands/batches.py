@@ -57,7 +57,7 @@ def show(target: Target, batch_id: int) -> None:
 @parsing.yes_option
 def seal(target: Target, batch_id: int, yes: bool) -> None:
     """Declare a batch fully filled, so that it can finish."""
-    _change(target, "seal", batch_id, asks=not yes and asking.is_interactive())
+    _change(target, "seal", batch_id, yes)
 
 
 @command
@@ -65,7 +65,7 @@ def seal(target: Target, batch_id: int, yes: bool) -> None:
 @parsing.yes_option
 def cancel(target: Target, batch_id: int, yes: bool) -> None:
     """Cancel a batch's unfinished jobs. It then runs on_failure."""
-    _change(target, "cancel", batch_id, asks=not yes and asking.is_interactive())
+    _change(target, "cancel", batch_id, yes)
 
 
 @command
@@ -84,10 +84,10 @@ def delete(target: Target, batch_id: int, yes: bool) -> None:
     target.say(summary, data)
 
 
-def _change(target: Target, action: str, batch_id: int, asks: bool) -> None:
+def _change(target: Target, action: str, batch_id: int, yes: bool) -> None:
     app = target.open(action)
     change = app.changes.plan_batch(action, batch_id)
-    if asks:
+    if not yes and asking.is_interactive():
         asking.ask(change)
     _, summary = asking.apply(target, change)
     target.say(summary, app.batches.get(batch_id))
@@ -114,7 +114,7 @@ def _print(target: Target, found: "list[onward.Batch]", stalled: set[int], if_no
         [
             batch.id,
             Tag("stalled" if batch.id in stalled else batch.outcome or batch.state),
-            *(batch.total, batch.pending, batch.succeeded, batch.failed, batch.cancelled),
+            *(getattr(batch, name) for name in COUNTS),
             output.ago(batch.touched_at),
             batch.name or "",
         ]

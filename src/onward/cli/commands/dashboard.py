@@ -49,14 +49,14 @@ def dashboard(
             "set ONWARD_DASHBOARD_PASSWORD"
         )
     # Where one account cannot be told from another, only a password keeps the others out.
-    if password is None and not accounts.can_be_told():
+    if password is None and not accounts.is_supported():
         password = secrets.token_urlsafe(16)
         output.note(f"Sign in with any user name, and the password {password}")
     target.app_name = name or target.app_name
     # As for a worker, the database that an app names is the right one even if it is new.
     app = target.load() if target.app_name and not (target.url or read_only) else target.open()
     if not read_only:
-        app.status()  # A first use, which makes no tables anew where they have been dropped.
+        app.status()  # Creates the tables. Unlike `migrate`, it refuses if they were dropped.
 
     def would_skip_hooks() -> bool:
         if refusal := target.refusal(*HOOKS):

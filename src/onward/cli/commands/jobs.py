@@ -46,7 +46,8 @@ def jobs(
         output.line("No jobs found.")
     else:
         header = ["id", "state", "task", "queue", "attempt", "when", "arguments, or last error"]
-        header[1:1] = ["shard"] if app.shards else []
+        if app.shards:
+            header.insert(1, "shard")
         output.table(header, [_row(job) for job in found])
     before = page.before
     if before is not None and count < limit:

@@ -15,7 +15,7 @@ def secret_keys(target: Target) -> None:
     if not keys:
         raise UsageError("there are no keys; name the app with --app, or set ONWARD_SECRET_KEYS")
     if target.wants_json:
-        return target.say("", [vars(key) | {"in_use": key.in_use} for key in keys])
+        return output.json([vars(key) | {"in_use": key.in_use} for key in keys])
     rows = [
         [
             str(position),

@@ -12,6 +12,9 @@ from onward.cli.output import Tag
 from onward.cli.parsing import an_id, command
 from onward.cli.target import Target
 
+#: `app.explain()` cuts its lists at this length.
+MOST_RELATED = 50
+
 Related = Sequence["onward.Job[Any] | onward.Batch"]
 
 
@@ -104,7 +107,7 @@ def _section(title: str, lines: list[str]) -> None:
 
 def print_related(title: str, items: Related) -> None:
     if items:
-        output.heading(f"{title} (the first {len(items)})" if len(items) >= 50 else title)
+        output.heading(f"{title} (the first {len(items)})" if len(items) >= MOST_RELATED else title)
         rows = [
             [f"batch {item.id}", Tag(item.outcome or item.state), item.name or ""]
             if isinstance(item, onward.Batch)

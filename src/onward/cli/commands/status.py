@@ -101,9 +101,9 @@ def workers(target: Target) -> None:
             worker.info.concurrency,
             formatting.relative(worker.info.silent_for),
             "all" if worker.info.queues is None else ",".join(worker.info.queues),
-            *[",".join(worker.shards)] * bool(worker.shards),
+            *([",".join(worker.shards)] if worker.shards else []),
         ]
         for worker in found
     ]
     header = ["id", "state", "instance", "pid", "jobs", "slots", "heartbeat", "queues"]
-    output.table(header + ["shards"] * bool(found[0].shards), rows)
+    output.table([*header, "shards"] if found[0].shards else header, rows)

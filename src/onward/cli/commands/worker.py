@@ -73,7 +73,8 @@ def worker(
             ports.callback(serve_metrics(app, metrics_host, choice))
         return app.worker(queues=queues or None, **settings)
 
-    # A supervisor runs this program again, which is wrong for one that merely calls the command.
+    # A supervisor starts this program again with its arguments. If the command was called from
+    # code, as by Django's `call_command`, that would repeat the whole program.
     supervised = processes if "worker" in sys.argv else None
     code = onward.run_worker(
         make_worker,

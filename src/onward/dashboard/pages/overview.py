@@ -44,7 +44,7 @@ def _read_overview(app: App, chosen: str) -> dict[str, Any]:
     periods = app.activity(every=charts.RANGES[chosen], periods=charts.BARS)
     status = health.status or app.status()
     findings = [finding for finding in health.findings if finding.level != "ok"]
-    # Those that are missing come first, and each has a banner already.
+    # The first findings are about missing shards, each of which has a banner already.
     del findings[: len(app.shards.absent if app.shards else ())]
     return {
         "now": status.at,

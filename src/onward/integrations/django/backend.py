@@ -35,10 +35,8 @@ class OnwardBackend(BaseTaskBackend):
 
     def __init__(self, alias: str, params: dict[str, Any]) -> None:
         super().__init__(alias, params)
-        database, shards = (
-            self.options.get("database", DEFAULT_DB_ALIAS),
-            self.options.get("shards"),
-        )
+        database = self.options.get("database", DEFAULT_DB_ALIAS)
+        shards = self.options.get("shards")
         #: The entry of DATABASES for each shard that has one.
         self.shards: dict[str, str] = {}
         if shards == "citus":

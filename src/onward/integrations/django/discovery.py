@@ -36,5 +36,7 @@ def find_tasks(imports: Iterable[str]) -> list[Task]:
 
 def _import_all(name: str) -> None:
     for inner in pkgutil.iter_modules(getattr(import_module(name), "__path__", [])):
-        if inner.name not in ("__main__", "tests", "conftest") and inner.name[:5] != "test_":
+        if inner.name not in ("__main__", "tests", "conftest") and not inner.name.startswith(
+            "test_"
+        ):
             _import_all(f"{name}.{inner.name}")
