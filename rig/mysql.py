@@ -1,7 +1,6 @@
 """A throwaway MySQL or MariaDB server, made from the machine's own binaries."""
 
 import getpass
-import itertools
 import os
 import shutil
 import signal
@@ -9,10 +8,11 @@ import subprocess
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from rig.daemon import LOOPBACK, Daemon
+from rig.server import DatabaseServer
 
 _SETTINGS = {"bind-address": LOOPBACK, "max-connections": 300, "max-allowed-packet": "64M"}
 # With a file for each table, making and dropping tables is most of a short test's time.
@@ -81,11 +81,10 @@ def connect(url: str, **options: Any) -> Any:
     return Connection(**arguments_of(url) | {"ssl_disabled": True} | options)
 
 
-class MySQL:
-    """A server on a free loopback port, which lasts as long as its `with` block.
+class MySQL(DatabaseServer):
+    """A server on a free loopback port."""
 
-    Without `durable` nothing is synced to disk. Commits still survive `stop("immediate")`.
-    """
+    STOP_SIGNALS = _STOP_SIGNALS
 
     def __init__(
         self,
@@ -97,8 +96,8 @@ class MySQL:
         program = find_mysqld()
         if program is None:
             raise RuntimeError("no MySQL or MariaDB found: install one or set ONWARD_TEST_MYSQLD")
-        self._program, self._env = program, env
-        self._under = under or (None if durable else _memory())
+        super().__init__(under or (None if durable else _memory()), env)
+        self._program = program
         self.version = subprocess.check_output([program, "--no-defaults", "--version"], text=True)
         self.is_mariadb = "MariaDB" in self.version
         self.settings: dict[str, object] = {**_SETTINGS, **({} if durable else _NOT_DURABLE)}
@@ -111,33 +110,17 @@ class MySQL:
                 {} if durable else {"disable-log-bin": None, "innodb-log-writer-threads": 0}
             )
         self.settings |= settings or {}
-        self._numbers = itertools.count(1)
 
-    def __enter__(self) -> Self:
+    def _new_daemon(self) -> Daemon:
         # As root, it can read a program that is installed in root's home.
-        self._daemon = Daemon(
+        return Daemon(
             "mysql", abort_signal=signal.SIGKILL, under=self._under, env=self._env, may_be_root=True
         )
+
+    def _initialize(self) -> None:
         self.data = self._daemon.directory / "data"
         self.socket = self._daemon.directory / "socket"
-        try:
-            self._daemon.run(self._initialization())
-            self.start()
-        except BaseException:
-            self._daemon.close()
-            raise
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self._daemon.close()
-
-    @property
-    def port(self) -> int:
-        return self._daemon.port
-
-    @property
-    def pid(self) -> int:
-        return self._daemon.pid
+        self._daemon.run(self._initialization())
 
     @property
     def url(self) -> str:
@@ -146,7 +129,7 @@ class MySQL:
 
     def create_database(self) -> str:
         """Make an empty database and return its URL."""
-        name = f"scratch_{next(self._numbers)}"
+        name = next(self._names)
         with closing(connect(self.url)) as connection:
             connection.execute(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
         return self._url_of(name)
@@ -169,22 +152,6 @@ class MySQL:
                     with suppress(connection.OperationalError):  # It has just ended.
                         connection.execute(f"KILL {session}")
             connection.execute(f"DROP DATABASE IF EXISTS `{name.replace('`', '``')}`")
-
-    def start(self) -> None:
-        """Start the server, on the port it had before, and wait until it takes connections."""
-        self._daemon.start(self._command, self._is_ready)
-
-    def stop(self, mode: str = "fast") -> None:
-        """Stop the server. The modes are those of `Postgres`; "immediate" is a crash."""
-        self._daemon.stop(_STOP_SIGNALS[mode])
-
-    def restart(self, mode: str = "fast") -> None:
-        self.stop(mode)
-        self.start()
-
-    def log(self) -> str:
-        """All that the server has logged."""
-        return self._daemon.log()
 
     def _initialization(self) -> list[str | Path]:
         quickly = ["--innodb-flush-method=nosync", "--innodb-doublewrite=OFF"]

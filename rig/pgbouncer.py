@@ -5,11 +5,11 @@ import shutil
 import signal
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
 from urllib.parse import urlsplit
 
 from rig.daemon import LOOPBACK, Daemon
 from rig.postgres import Postgres
+from rig.server import Server
 
 _SETTINGS = {
     "listen_addr": LOOPBACK,
@@ -29,40 +29,28 @@ def find_pgbouncer() -> Path | None:
     return Path(found) if found else None
 
 
-class PgBouncer:
-    """A pooler in front of every database of `postgres`, as long as its `with` block lasts."""
+class PgBouncer(Server):
+    """A pooler in front of every database of `postgres`."""
 
     def __init__(self, postgres: Postgres, settings: Mapping[str, object] | None = None) -> None:
         self.postgres = postgres
         self.settings = {**_SETTINGS, **(settings or {})}
 
-    def __enter__(self) -> Self:
-        program = find_pgbouncer()
-        if program is None:
-            raise RuntimeError("pgbouncer is not installed")
-        self._daemon = Daemon("pgbouncer", abort_signal=signal.SIGKILL)
-        try:
-            self._daemon.start(
-                lambda: [program, self._write_configuration()], lambda: "process up" in self.log()
-            )
-        except BaseException:
-            self._daemon.close()
-            raise
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self._daemon.close()
-
-    @property
-    def port(self) -> int:
-        return self._daemon.port
-
     def url_for(self, database_url: str) -> str:
         """The URL that reaches the same database through the pooler."""
         return urlsplit(database_url)._replace(netloc=f"postgres@{LOOPBACK}:{self.port}").geturl()
 
-    def log(self) -> str:
-        return self._daemon.log()
+    def _new_daemon(self) -> Daemon:
+        return Daemon("pgbouncer", abort_signal=signal.SIGKILL)
+
+    def _command(self) -> list[str | Path]:
+        program = find_pgbouncer()
+        if program is None:
+            raise RuntimeError("pgbouncer is not installed")
+        return [program, self._write_configuration()]
+
+    def _is_ready(self) -> bool:
+        return "process up" in self.log()
 
     def _write_configuration(self) -> Path:
         lines = [

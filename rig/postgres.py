@@ -1,6 +1,5 @@
 """A throwaway PostgreSQL cluster, made from the machine's own binaries."""
 
-import itertools
 import os
 import re
 import shutil
@@ -8,10 +7,10 @@ import signal
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Self
 from urllib.parse import urlsplit
 
 from rig.daemon import LOOPBACK, Daemon
+from rig.server import DatabaseServer
 
 _USUAL_PLACES = (
     "usr/lib/postgresql/*/bin",
@@ -59,14 +58,14 @@ def _holds_server(directory: Path) -> bool:
     return all(os.access(directory / name, os.X_OK) for name in ("initdb", "postgres"))
 
 
-class Postgres:
-    """A cluster on a free loopback port, which lasts as long as its `with` block.
+class Postgres(DatabaseServer):
+    """A cluster on a free loopback port.
 
-        with Postgres() as postgres:
-            app = App(postgres.create_database())
-
-    Without `durable` nothing is synced to disk. Commits still survive `stop("immediate")`.
+    with Postgres() as postgres:
+        app = App(postgres.create_database())
     """
+
+    STOP_SIGNALS = _STOP_SIGNALS
 
     def __init__(
         self,
@@ -75,34 +74,20 @@ class Postgres:
         under: Path | None = None,
         env: Mapping[str, str] | None = None,
     ) -> None:
-        self._under, self._env = under, env
+        super().__init__(under, env)
         self.settings = {**_SETTINGS, **({} if durable else _NOT_DURABLE), **(settings or {})}
-        self._numbers = itertools.count(1)
 
-    def __enter__(self) -> Self:
+    def _new_daemon(self) -> Daemon:
         binaries = find_binaries()
         if binaries is None:
             raise RuntimeError("no PostgreSQL server found: install one or set ONWARD_TEST_PG_BIN")
         self.binaries = binaries
-        self._daemon = Daemon(
-            "postgres", abort_signal=signal.SIGQUIT, under=self._under, env=self._env
-        )
+        return Daemon("postgres", abort_signal=signal.SIGQUIT, under=self._under, env=self._env)
+
+    def _initialize(self) -> None:
         self._data = self._daemon.directory / "data"
-        try:
-            options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C"]
-            self._daemon.run([binaries / "initdb", *options, "--no-sync", self._data])
-            self.start()
-        except BaseException:
-            self._daemon.close()
-            raise
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self._daemon.close()
-
-    @property
-    def port(self) -> int:
-        return self._daemon.port
+        options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C"]
+        self._daemon.run([self.binaries / "initdb", *options, "--no-sync", self._data])
 
     @property
     def url(self) -> str:
@@ -111,7 +96,7 @@ class Postgres:
 
     def create_database(self) -> str:
         """Make an empty database and return its URL."""
-        name = f"scratch_{next(self._numbers)}"
+        name = next(self._names)
         self._administer(f"CREATE DATABASE {name} TEMPLATE template0")
         return self._url_of(name)
 
@@ -119,27 +104,11 @@ class Postgres:
         """Drop a database, whoever is still connected to it."""
         self._administer(f'DROP DATABASE IF EXISTS "{urlsplit(url).path[1:]}" WITH (FORCE)')
 
-    def start(self) -> None:
-        """Start the server, on the port it had before, and wait until it takes connections."""
-        self._daemon.start(self._command, self._is_ready)
-
-    def stop(self, mode: str = "fast") -> None:
-        """Stop the server. The modes are pg_ctl's; "immediate" is a crash."""
-        self._daemon.stop(_STOP_SIGNALS[mode])
-
-    def restart(self, mode: str = "fast") -> None:
-        self.stop(mode)
-        self.start()
-
     def require_password(self, role: str) -> None:
         """Others are still trusted. It takes a moment, as the server reloads its files."""
         rules = self._data / "pg_hba.conf"
         rules.write_text(f"host all {role} all scram-sha-256\n{rules.read_text()}")
         self._administer("SELECT pg_reload_conf()")
-
-    def log(self) -> str:
-        """All that the server has logged."""
-        return self._daemon.log()
 
     def _command(self) -> list[str | Path]:
         settings = {**self.settings, "port": self.port}
