@@ -21,7 +21,8 @@ DEFAULT_SIZE = 10
 TRY_AGAIN_AFTER = 2.0
 #: How long a fork waits for the transactions of other threads, where it must.
 FORK_WAIT = 10.0
-JUST_WORKED = 0.05
+#: A connection that has committed so lately is taken to be alive.
+JUST_COMMITTED = 0.05
 
 _Permits: TypeAlias = "queue.SimpleQueue[None]"
 
@@ -39,7 +40,7 @@ class Pool:
         self._idle: list[Connection] = []
         self._open: set[Connection] = set()
         #: When the last transaction on each idle connection committed, if it did.
-        self.worked_at: dict[Connection, float] = {}
+        self._committed_at: dict[Connection, float] = {}
         self._reset_permits()
         #: The threads that hold a connection or are getting one, once for each.
         self._users: list[int] = []
@@ -111,8 +112,8 @@ class Pool:
                 return None
             # The check is a system call, which loses the GIL to a busy worker's jobs. A worker
             # retries anyway.
-            age = monotonic() - self.worked_at.pop(connection, -math.inf)
-            if (is_background and age < JUST_WORKED) or connection.usable():
+            age = monotonic() - self._committed_at.pop(connection, -math.inf)
+            if (is_background and age < JUST_COMMITTED) or connection.usable():
                 return connection
             self._discard(connection)
 
@@ -122,7 +123,7 @@ class Pool:
         self.has_connected = True
         return connection
 
-    def give_back(self, connection: Connection, *, broken: bool) -> None:
+    def give_back(self, connection: Connection, *, committed: bool, broken: bool) -> None:
         if connection not in self._open:
             return  # Taken before a fork.
         held = self._held.pop(connection)
@@ -133,6 +134,8 @@ class Pool:
                 self.close_idle()
                 self._dialect.close()
             else:
+                if committed:
+                    self._committed_at[connection] = monotonic()
                 self._idle.append(connection)
         finally:
             self._users.remove(threading.get_ident())
@@ -144,7 +147,7 @@ class Pool:
 
     def close_idle(self) -> None:
         self._open.difference_update(_close_all(self._idle))
-        self.worked_at.clear()
+        self._committed_at.clear()
 
     def before_fork(self) -> None:
         if self._dialect.survives_fork:

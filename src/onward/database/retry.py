@@ -44,7 +44,7 @@ def transact(
     started = monotonic()
     queue_for = None if retry_policy.background else retry_policy.give_up_after
     while True:
-        connection = fault = None
+        connection, fault, committed = None, None, False
         try:
             connection, may_wait = pool.take(mode, queue_for=queue_for, met_lock=met_lock)
             tx = Transaction(connection, dialect, context, retry_policy)
@@ -54,7 +54,7 @@ def transact(
             if tx.signals:
                 dialect.store_signals(tx)
             connection.commit()
-            pool.worked_at[connection] = monotonic()
+            committed = True
             return result, tx
         except BaseException as error:
             fault = dialect.classify(error)
@@ -68,7 +68,7 @@ def transact(
             cause = error
         finally:
             if connection is not None:
-                pool.give_back(connection, broken=fault is Fault.LOST)
+                pool.give_back(connection, committed=committed, broken=fault is Fault.LOST)
 
         attempt += 1
         reason = " ".join(str(cause).split())
