@@ -11,7 +11,7 @@ from onward.database import bridge
 from onward.database.database import Database
 from onward.database.dialect import Mode
 from onward.database.external import adapters
-from onward.database.external.charset import in_utf8mb4
+from onward.database.external.mysql_settings import with_safe_settings
 from onward.database.external.transaction import ExternalTransaction
 from onward.database.retry_policy import RetryPolicy
 from onward.database.transaction import Transaction
@@ -155,6 +155,6 @@ class _TestDatabase(Database):
             tx = ExternalTransaction(adapters.adapt(connection), self)
             # Nobody else writes, so the test's snapshot is current.
             tx.only_reads = True
-            result = in_utf8mb4(tx.adapter, partial(work, tx))
+            result = with_safe_settings(tx.adapter, partial(work, tx))
         self._emit(tx.events)
         return result

@@ -45,6 +45,27 @@ def test_caller_with_snapshot_isolation_acts_on_newer_jobs(app, noop, mysql_url,
     assert caller.execute("SELECT @@innodb_snapshot_isolation").fetchall() == [(1,)]
 
 
+@pytest.mark.parametrize(
+    "setting", ["sql_select_limit = 1", "sql_mode = 'EMPTY_STRING_IS_NULL'", "sql_mode = 'ORACLE'"]
+)
+def test_callers_odd_setting_changes_no_result_and_stays(app, mysql_url, caller, setting):
+    if "sql_mode" in setting and "MariaDB" not in sql(mysql_url, "SELECT version()")[0][0]:
+        pytest.skip("only MariaDB has this mode")
+    caller.execute(f"SET {setting}")
+    before = caller.execute("SELECT @@sql_select_limit, @@sql_mode").fetchall()
+    echo = app.task(lambda text: text, name="echo", unique=True)
+    texts = ["", "short", "long" * 1_000]
+
+    jobs = app.enqueue_many(map(echo.bind, texts), connection=caller)
+    twins = app.enqueue_many(map(echo.bind, texts), connection=caller)
+    caller.commit()
+    drain(app)
+
+    assert [(it.id, it.duplicate) for it in twins] == [(it.id, True) for it in jobs]
+    assert [job.result(0) for job in jobs] == texts
+    assert caller.execute("SELECT @@sql_select_limit, @@sql_mode").fetchall() == before
+
+
 def test_enqueue_that_fails_in_a_later_statement_leaves_the_caller_no_job(
     mysql_url, set_global, caller
 ):

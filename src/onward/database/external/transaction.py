@@ -15,7 +15,7 @@ from onward.database.database import Database
 from onward.database.dialect import Mode
 from onward.database.external import adapters, after_commit
 from onward.database.external.abort import abort
-from onward.database.external.charset import in_utf8mb4
+from onward.database.external.mysql_settings import with_safe_settings
 from onward.database.external.drivers import Adapter
 from onward.database.group_commit import Mergeable
 from onward.database.mysql import identity as mysql
@@ -109,7 +109,7 @@ class ExternalConnections:
                 dialect.commit_as_one(tx)
             whole = partial(_atomically, adapter, work_and_signal)
             is_whole = _needs_savepoint(adapter, work, mode)
-            result = in_utf8mb4(adapter, whole if is_whole else work_and_signal)
+            result = with_safe_settings(adapter, whole if is_whole else work_and_signal)
         except JobLost:
             # A task may catch this, and its writes would then repeat those of the job's new run.
             bridge.to_the_end(abort, adapter)

@@ -36,4 +36,8 @@ def classify(error: BaseException) -> Fault | None:
 
 def leaves_doubt(error: BaseException) -> bool:
     """Of an error in reply to COMMIT."""
-    return classify(error) in (Fault.LOST, None) and number_of(error) not in _NOT_COMMITTED
+    number = number_of(error)
+    # A KILL QUERY may land after the commit, as while the server waits for a replica.
+    return number == INTERRUPTED or (
+        classify(error) in (Fault.LOST, None) and number not in _NOT_COMMITTED
+    )
