@@ -1,8 +1,11 @@
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 from onward import Limit
+from rig import wait_until
 from tests.limits.tools import finish, wait_for_state
-from tests.support import drain
+from tests.support import connect, drain, lock_waits, on_servers, sql
 
 
 def test_a_paused_queue_takes_jobs_and_starts_none_until_it_is_resumed(app, go):
@@ -50,3 +53,20 @@ def test_a_wait_queue_goes_on_in_order_after_a_pause(app, gauge):
     app.queues.resume("default")
     drain(app)
     assert gauge.started == [0, 1, 2, 3, 4]
+
+
+@on_servers
+def test_a_claim_that_is_under_way_starts_nothing_once_the_pause_has_returned(app, url):
+    job = app.task(lambda: None, name="work", limit=Limit(1)).enqueue()
+    is_mysql = url.startswith("mysql")
+    waiting = "SELECT 1 FROM information_schema.processlist WHERE state LIKE 'Waiting for table%'"
+
+    with ThreadPoolExecutor() as threads, closing(connect(url)) as holder:
+        # The claim has found the job when it comes to read its limit.
+        holder.execute("LOCK TABLE onward_limits" + " WRITE" * is_mysql)
+        worker = threads.submit(drain, app)
+        wait_until(lambda: sql(url, waiting) if is_mysql else lock_waits(url))
+        app.queues.pause("default")
+    worker.result()
+
+    assert job.refresh().state == "ready"

@@ -13,6 +13,10 @@ from onward.database.mysql.session import Session, in_parts
 from onward.database.mysql.syntax import MysqlSyntax, tidy
 from onward.database.sql import Move, Parameters, Row, Take, split
 
+# A write whose subqueries are checked first gets the time of that check, as it would in one
+# statement. Otherwise a job could seem to have been claimed after its queue was paused.
+_NOTE_TIME, _NOTED_TIME = "SET @onward_now = {now}", "@onward_now"
+
 
 class Update:
     def __init__(self, syntax: MysqlSyntax, text: str, waits: bool) -> None:
@@ -31,6 +35,10 @@ class Update:
         if self._given:
             source = f"{given} {target.joined(f'{table}.id = given.{self._given.columns[0]}')}"
         check = target.check(with_subqueries=False)
+        self._note_time = None
+        if target.has_subqueries and "{now}" in changes:
+            self._note_time = syntax.template(_NOTE_TIME)
+            changes = changes.replace("{now}", _NOTED_TIME)
         changes = _in_safe_order(table, changes)
         texts = [f"UPDATE {source} SET {changes} WHERE {check}"]
         if returning:
@@ -47,6 +55,8 @@ class Update:
         given = self._given
         if given:
             parameters = {**parameters, "given_ids": [row[0] for row in given.rows(parameters)]}
+        if self._note_time:
+            session.with_next(self._note_time.fill(session, {}))
         if self._lock:
             keys = self._target.keys_of(self._lock(session, parameters))
         else:
@@ -108,11 +118,14 @@ class Taking:
     def __init__(self, syntax: MysqlSyntax, take: Take) -> None:
         stops = f"CASE WHEN {take.stop} THEN 2 WHEN {take.stop_ahead} THEN 1 END"
         self._head = queries.plain(syntax, f"SELECT id, {stops} {take.head}")
-        update = f"UPDATE {take.table} SET {take.changes} WHERE id IN ids(:taken)"
+        self._note_time = syntax.template(_NOTE_TIME)
+        changes = take.changes.replace("{now}", _NOTED_TIME)
+        update = f"UPDATE {take.table} SET {changes} WHERE id IN ids(:taken)"
         self._update = Update(syntax, tidy(f"{update} RETURNING {take.returning}"), True)
 
     def __call__(self, session: Session, parameters: Parameters) -> list[Row]:
         taken: list[int] = []
+        session.with_next(self._note_time.fill(session, {}))
         for row_id, stop in self._head(session, parameters):
             if stop and (stop == 2 or len(taken) >= parameters["free"]):
                 break

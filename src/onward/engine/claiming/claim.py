@@ -146,7 +146,9 @@ NEXT_NEEDS_ADMISSION = Sql(f"""
 _READY = "FROM onward_jobs WHERE id IN ids(:ids) AND concat(state, '') = 'ready'"
 TAKE_THESE = Sql(f"""
     UPDATE onward_jobs SET {_START}, {LEAVE}, holds_key = ordered_key IS NOT NULL
-    WHERE at_rows(SELECT {{row_id}} {_READY} AND concat(queue, '') = :queue {{skip_locked}})
+    WHERE at_rows(
+        SELECT {{row_id}} {_READY} AND concat(queue, '') = :queue AND {MAY_CLAIM} {{skip_locked}}
+    )
     RETURNING {_CLAIMED}
 """)
 LOCK_READY = Sql(f"""
