@@ -8,7 +8,7 @@ import pytest
 import uvloop
 
 import onward
-from onward.database.postgres import wire
+from onward.database import silence
 from rig import PgBouncer, find_pgbouncer, wait_until
 from tests.conftest import need
 from tests.support import connect, sql
@@ -109,8 +109,8 @@ def test_lost_reply_is_reported_and_not_repeated(run, app, record, proxy):
 
 
 def test_silent_connection_is_noticed(run, app, record, proxy, monkeypatch):
-    monkeypatch.setattr(wire, "ASK_AFTER", 0.3)
-    monkeypatch.setattr(wire, "LAST_CHANCE", 0.1)
+    monkeypatch.setattr(silence, "ASK_AFTER", 0.3)
+    monkeypatch.setattr(silence, "LAST_CHANCE", 0.1)
     proxy.swallow()
 
     with pytest.raises(onward.OutcomeUnknown, match="no reply"):

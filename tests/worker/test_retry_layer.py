@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 import onward
-from onward.database.postgres import wire
+from onward.database import silence
 from onward.database.sqlite import connection as sqlite_connection
 from rig import wait_until
 from tests.support import connect, drain, on_servers, sql
@@ -271,8 +271,8 @@ def test_silent_connection_is_told_from_a_slow_statement(proxy, assumes_role, mo
         sql(url, f"CREATE ROLE {role}; CREATE ROLE {role}_login LOGIN IN ROLE {role}")
         sql(url, f"GRANT ALL ON SCHEMA public TO {role}")
         url = url.replace("//postgres@", f"//{role}_login@") + f"&options=-c%20role%3D{role}"
-    monkeypatch.setattr(wire, "ASK_AFTER", 0.5)
-    monkeypatch.setattr(wire, "LAST_CHANCE", 0.3)
+    monkeypatch.setattr(silence, "ASK_AFTER", 0.5)
+    monkeypatch.setattr(silence, "LAST_CHANCE", 0.3)
 
     class Slow(onward.Hooks):
         def insert(self, tx, request, call_next):

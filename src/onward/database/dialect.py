@@ -1,7 +1,8 @@
 """What a database must supply, beside its `Syntax`. Everything else is shared."""
 
+import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 #: Who a signal is for: workers looking for jobs, or callers waiting for a result.
 Audience = Literal["work", "wait"]
 Signal = tuple[Audience, str]
+#: Keys share this many locks, since a server's table of locks is small and is not ours alone.
+KEY_LOCKS = 1_024
 
 
 class Mode(Enum):
@@ -174,9 +177,17 @@ class Dialect(ABC):
         With `briefly` it is ended if it stalls, so that a frozen process does not stop the rest.
         """
 
-    @abstractmethod
     def try_exclude(self, tx: "Transaction", keys: Collection[str], *, briefly: bool) -> list[str]:
         """The same for many keys, without waiting. Returns those that it got."""
+        if not keys:
+            return []
+        locks = [zlib.crc32(key.encode()) % KEY_LOCKS for key in keys]
+        refused = self.try_locks(tx, set(locks), briefly=briefly)
+        return [key for key, lock in zip(keys, locks, strict=True) if lock not in refused]
+
+    @abstractmethod
+    def try_locks(self, tx: "Transaction", numbers: set[int], *, briefly: bool) -> set[int]:
+        """Take these locks until the transaction ends. Returns those that others hold."""
 
     @abstractmethod
     def limit_lock_waits(self, tx: "Transaction", seconds: float) -> None:
@@ -198,7 +209,7 @@ class Dialect(ABC):
         """The last thing in a transaction, for a database whose signals commit with it."""
 
     @abstractmethod
-    def signal(self, signals: Iterable[Signal], after: int | None, *, coalesce: bool) -> None:
+    def signal(self, signals: Collection[Signal], after: int | None, *, coalesce: bool) -> None:
         """Send signals about what has committed, or will have `after` that transaction ends.
 
         With `coalesce`, those that come very often may arrive a few milliseconds late.

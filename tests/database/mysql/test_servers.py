@@ -156,6 +156,28 @@ def test_signal_of_a_transaction_that_was_overtaken_arrives(app, noop, caller, s
         assert early.wait(20).state == "succeeded"
 
 
+def test_slow_transaction_that_leaves_its_frequent_signal_out_wakes(
+    app, noop, mysql_url, caller, slow_polls, monkeypatch
+):
+    monkeypatch.setattr("onward.database.mysql.signals.WINDOW", 0.2)
+    with closing(onward.App(mysql_url)) as producer, app.worker():
+        send = producer.task(lambda: None, name="noop")
+
+        def enqueue_without_a_signal():
+            caller.rollback()
+            for _ in range(10):
+                send.enqueue()
+            job = send.using(connection=caller).enqueue()
+            # A row of signals would have been the last insert.
+            return caller.execute("SELECT LAST_INSERT_ID()").fetchall() == [(job.id,)] and job
+
+        sql(mysql_url, "ALTER TABLE onward_signals AUTO_INCREMENT = 1000000")
+        job = wait_until(enqueue_without_a_signal)
+        wait_until(lambda: app.jobs.count() == app.jobs.count(state="succeeded"))
+        caller.commit()
+        wait_until(lambda: job.refresh().state == "succeeded")
+
+
 def test_old_signals_are_removed(app, noop, mysql_url):
     noop.using(delay=600).enqueue()
     sql(mysql_url, "UPDATE onward_signals SET sent_at = sent_at - 100")
@@ -164,8 +186,8 @@ def test_old_signals_are_removed(app, noop, mysql_url):
 
 
 def test_silent_connection_is_told_from_a_slow_statement(mysql_url, monkeypatch, caplog):
-    monkeypatch.setattr("onward.database.mysql.wire.ASK_AFTER", 0.5)
-    monkeypatch.setattr("onward.database.mysql.wire.LAST_CHANCE", 0.3)
+    monkeypatch.setattr("onward.database.silence.ASK_AFTER", 0.5)
+    monkeypatch.setattr("onward.database.silence.LAST_CHANCE", 0.3)
 
     class Slow(onward.Hooks):
         def insert(self, tx, request, call_next):

@@ -62,7 +62,9 @@ def _safe_values(theirs: dict[str, Any]) -> dict[str, Any]:
         safe["sql_select_limit"] = _NO_LIMIT
     modes = (theirs["sql_mode"] or "").split(",")
     if set(modes).intersection(_BAD_MODES):
-        safe["sql_mode"] = ",".join(["STRICT_ALL_TABLES", *(m for m in modes if m not in _BAD_MODES)])
+        safe["sql_mode"] = ",".join(
+            ["STRICT_ALL_TABLES", *(m for m in modes if m not in _BAD_MODES)]
+        )
     return safe
 
 

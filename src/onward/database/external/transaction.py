@@ -15,8 +15,8 @@ from onward.database.database import Database
 from onward.database.dialect import Mode
 from onward.database.external import adapters, after_commit
 from onward.database.external.abort import abort
-from onward.database.external.mysql_settings import with_safe_settings
 from onward.database.external.drivers import Adapter
+from onward.database.external.mysql_settings import with_safe_settings
 from onward.database.group_commit import Mergeable
 from onward.database.mysql import identity as mysql
 from onward.database.postgres import identity as postgres

@@ -14,8 +14,9 @@ from onward.database.dialect import Mode
 from onward.database.mysql import faults, server
 from onward.database.mysql.arguments import Client, connect_arguments
 from onward.database.mysql.session import Session
-from onward.database.mysql.wire import BRIEF, Wire, like_pymysql, lost
+from onward.database.mysql.wire import Wire, like_pymysql, lost
 from onward.database.retry_policy import RetryPolicy
+from onward.database.silence import BRIEF
 from onward.database.sql import Row, Style
 from onward.database.url import Location
 
@@ -114,7 +115,6 @@ class MysqlConnection(Session):
         return self.send("SELECT @@read_only") not in ([(0,)], [("OFF",)])
 
     def with_next(self, text: str) -> None:
-        """Send it in one round trip with the next statement, or with the commit."""
         self._before.append(text)
 
     def afterwards(self, text: str) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import zlib
 from collections.abc import Callable, Collection, Iterable
 
 import pymysql
@@ -17,16 +16,13 @@ from onward.database.mysql.identity import IDENTITY
 from onward.database.mysql.mutexes import Mutexes
 from onward.database.mysql.queries import Plan
 from onward.database.mysql.session import Session
-from onward.database.mysql.signals import IS_MARKED, MARK_TRANSACTION, STORE, Listener, Sender
+from onward.database.mysql.signals import IS_MARKED, MARK_TRANSACTION, Listener, Sender
 from onward.database.mysql.syntax import MysqlSyntax
 from onward.database.sql import Parameters, Row, Sql, Statement
 from onward.database.transaction import Transaction
 from onward.database.url import Location
 from onward.errors import ConfigurationError, DatabaseError
-from onward.tasks.call import as_text
 
-#: Keys share this many locks, since the server's cost of taking one grows with those held.
-KEY_LOCKS = 1_024
 _LOCK_WAIT_TIMEOUT = 1205
 
 NEXT_IDS = Sql("""
@@ -125,16 +121,14 @@ class Mysql(Dialect):
         elif self._take_named(session, [purpose], LOCK_WAIT) != (1,):
             raise pymysql.OperationalError(_LOCK_WAIT_TIMEOUT, "another process is migrating")
 
-    def try_exclude(self, tx: Transaction, keys: Collection[str], *, briefly: bool) -> list[str]:
+    def try_locks(self, tx: Transaction, numbers: set[int], *, briefly: bool) -> set[int]:
         session = self._session(tx)
         # Only a test admits jobs in a caller's transaction, with no worker beside it.
-        if not (keys and session.is_own):
-            return list(keys)
+        if not session.is_own:
+            return set()
         self._hold_briefly(session, briefly)
-        locks = [zlib.crc32(key.encode()) % KEY_LOCKS for key in keys]
-        wanted = set(locks)
-        got = dict(zip(wanted, self._take_named(session, wanted, 0), strict=True))
-        return [key for key, lock in zip(keys, locks, strict=True) if got[lock]]
+        taken = self._take_named(session, numbers, 0)
+        return {number for number, got in zip(numbers, taken, strict=True) if not got}
 
     def _take_named(self, session: Session, names: Iterable[object], wait: int) -> Row:
         if isinstance(session, MysqlConnection):
@@ -161,22 +155,20 @@ class Mysql(Dialect):
     def transaction_id(self, tx: Transaction) -> int | None:
         # The server has no such number, but a row of signals is there if its transaction committed.
         if tx.id is None and isinstance(tx.executor, MysqlConnection):
-            [tx.id] = tx.column(MARK_TRANSACTION, {"messages": "[]"})
+            [tx.id] = tx.column(MARK_TRANSACTION)
         return tx.id
 
     def store_signals(self, tx: Transaction) -> None:
-        session, cache = self._session(tx), self.syntax.cache
-        if (template := cache.get(STORE)) is None:
-            template = cache[STORE] = self.syntax.template(STORE)
-        text = template.fill(session, {"messages": as_text(tx.signals)})
-        (session.with_next if isinstance(session, MysqlConnection) else session.send)(text)
+        self._sender().store(self._session(tx), tx.signals)
 
-    def signal(self, signals: Iterable[Signal], after: int | None, *, coalesce: bool) -> None:
+    def signal(self, signals: Collection[Signal], after: int | None, *, coalesce: bool) -> None:
+        self._sender().wake(signals, coalesce=coalesce)
+
+    def _sender(self) -> Sender:
         process = os.getpid()
-        sender = self._senders.get(process) or self._senders.setdefault(
-            process, Sender(self.location, self._space)
+        return self._senders.get(process) or self._senders.setdefault(
+            process, Sender(self.location, self.syntax, self._space)
         )
-        sender.wake(signals, coalesce=coalesce)
 
     def receiver(self, audience: Audience) -> Receiver | None:
         return Listener(self.connect, self.syntax, self._space, audience)

@@ -22,6 +22,10 @@ class Session(ABC):
     def send(self, *texts: str) -> list[Row]:
         """Run statements in order. Returns the rows of the last one that is a query."""
 
+    def with_next(self, text: str) -> None:
+        """Run it before the next statement or the commit, in one round trip with that if it can."""
+        self.send(text)
+
     def read(self, text: str) -> list[Row]:
         """A query's rows as they are now, with this transaction's changes."""
         return self.send(text)

@@ -20,7 +20,10 @@ FOLDED = [CREATE_FORMAT, *VERSION_1, *VERSION_2]
 OWN_TABLES = [
     Sql("""
         CREATE TABLE onward_signals (
-            id {identity}, sent_at double precision NOT NULL, messages text NOT NULL
+            id {identity},
+            sent_at double precision NOT NULL,
+            repeats boolean NOT NULL,
+            messages text NOT NULL
         )
     """),
     Sql("CREATE TABLE onward_mutexes (name text {bytewise} PRIMARY KEY)"),

@@ -12,16 +12,8 @@ from typing import Any
 import pymysql
 from pymysql.constants import CR, FIELD_TYPE, SERVER_STATUS
 
-from onward.clock import monotonic
-from onward.database.retry_policy import Abandoned, RetryPolicy
+from onward.database.silence import BRIEF, LOOK_EVERY, IsWorking, Silence
 from onward.database.sql import Row
-
-BRIEF = RetryPolicy(silence=5.0)
-_LOOK_EVERY = 0.05
-#: After this long without a reply, the server is asked whether it is working on one.
-ASK_AFTER = 5.0
-#: A reply that was sent just before the question gets this long to arrive.
-LAST_CHANCE = 1.0
 
 #: A longer packet travels in parts of this size.
 _PART = 0xFFFFFF
@@ -60,15 +52,14 @@ class Wire:
     def __init__(self, connected: socket.socket) -> None:
         self.socket = connected
         self.retry_policy = BRIEF
-        #: Tells a slow statement from a dead link. It gives None if it cannot tell.
-        self.is_working: Callable[[], bool | None] | None = None
+        self.is_working: IsWorking | None = None
         #: Whether a reply has not been read to its end.
         self.is_busy = False
         self.status = 0
         self._data, self._at = b"", 0
         self._input = select.poll()
         self._input.register(connected, select.POLLIN)
-        connected.settimeout(_LOOK_EVERY)
+        connected.settimeout(LOOK_EVERY)
 
     def has_input(self) -> bool:
         return bool(self._input.poll(0))
@@ -149,24 +140,15 @@ class Wire:
         self._data, self._at = b"".join(chunks), 0
 
     def _patiently(self, transfer: Callable[[Any], Any], argument: Any) -> Any:
-        heard = asked = monotonic()
-        working = None
+        silence = None
         while True:
             try:
                 return transfer(argument)
             except OSError as error:
                 if error.errno or not isinstance(error, TimeoutError):
                     raise lost(f"the connection to the server was lost: {error}") from None
-            now = monotonic()
-            if self.retry_policy.is_over():
-                raise Abandoned
-            if now - heard > self.retry_policy.silence or (
-                working is False and now - asked > LAST_CHANCE
-            ):
-                raise lost(f"no reply from the database for {now - heard:.0f} s")
-            if self.is_working and now - asked > ASK_AFTER:
-                working, asked = self.is_working(), monotonic()
-                heard = asked if working else heard
+            silence = silence or Silence(self.retry_policy, self.is_working, lost)
+            silence.check()
 
 
 def lost(reason: str) -> pymysql.OperationalError:

@@ -13,8 +13,9 @@ from onward.clock import monotonic
 from onward.database.dialect import Mode
 from onward.database.postgres import proxies
 from onward.database.postgres.login import log_in
-from onward.database.postgres.wire import BRIEF, Wire
+from onward.database.postgres.wire import Wire
 from onward.database.retry_policy import RetryPolicy
+from onward.database.silence import BRIEF
 from onward.database.sql import Row, Style
 from onward.database.url import Location
 from onward.errors import ConfigurationError

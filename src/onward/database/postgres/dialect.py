@@ -35,8 +35,6 @@ EXCLUDE_BRIEFLY = Sql("""
     SELECT set_config('idle_in_transaction_session_timeout', '2s', true)
     FROM pg_advisory_xact_lock(CAST(:key AS bigint))
 """)
-#: Keys share this many locks, since the server's table of locks is small and is not ours alone.
-KEY_LOCKS = 1_024
 TRY_EXCLUDE = Sql("""
     SELECT list_of(lock, NOT pg_try_advisory_xact_lock(CAST(:space AS bigint) + lock)),
            CASE WHEN :briefly THEN set_config('idle_in_transaction_session_timeout', '2s', true) END
@@ -157,13 +155,9 @@ class Postgres(Dialect):
             key = _space_of(schema) << 32 | zlib.crc32(purpose.encode())
             tx.execute(EXCLUDE_BRIEFLY if briefly else EXCLUDE, {"key": key})
 
-    def try_exclude(self, tx: Transaction, keys: Collection[str], *, briefly: bool) -> list[str]:
-        if not keys:
-            return []
-        locks = [zlib.crc32(key.encode()) % KEY_LOCKS for key in keys]
-        given = {"space": self._space << 32, "locks": list(set(locks)), "briefly": briefly}
-        refused = set(json.decode(tx.column(TRY_EXCLUDE, given)[0] or "[]"))
-        return [key for key, lock in zip(keys, locks, strict=True) if lock not in refused]
+    def try_locks(self, tx: Transaction, numbers: set[int], *, briefly: bool) -> set[int]:
+        given = {"space": self._space << 32, "locks": list(numbers), "briefly": briefly}
+        return set(json.decode(tx.column(TRY_EXCLUDE, given)[0] or "[]"))
 
     def limit_lock_waits(self, tx: Transaction, seconds: float) -> None:
         tx.execute(LIMIT_LOCK_WAITS, {"limit": f"{seconds * 1000:.0f}ms"})

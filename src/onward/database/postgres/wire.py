@@ -5,7 +5,6 @@ on a connection that goes silent without closing.
 """
 
 import select
-from collections.abc import Callable
 from itertools import count
 from typing import Any
 
@@ -15,17 +14,10 @@ from psycopg.adapt import PyFormat, Transformer
 from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
 
-from onward.clock import monotonic
-from onward.database.retry_policy import Abandoned, RetryPolicy
+from onward.database.silence import BRIEF, LOOK_EVERY, IsWorking, Silence
 from onward.database.sql import Row
 
 MOST_PREPARED = 256
-BRIEF = RetryPolicy(silence=5.0)
-_LOOK_EVERY = 0.05
-#: After this long without a reply, the server is asked whether it is working on one.
-ASK_AFTER = 5.0
-#: If it says no, its reply may be on the way already, and gets this long to arrive.
-LAST_CHANCE = 1.0
 #: A text, and the types of its parameters.
 _Statement = tuple[str, tuple[int, ...] | None]
 _FINE = (ExecStatus.TUPLES_OK, ExecStatus.COMMAND_OK, ExecStatus.EMPTY_QUERY)
@@ -41,8 +33,7 @@ class Wire:
         self.retry_policy = BRIEF
         #: Off until it is known that no pooler swaps the session underneath.
         self.prepares = False
-        #: Tells a slow statement from a dead link. It gives None if it cannot tell.
-        self.is_working: Callable[[], bool | None] | None = None
+        self.is_working: IsWorking | None = None
         self._libpq = raw.pgconn
         self._transformer = Transformer(raw)
         self._prepared: dict[_Statement, bytes | None] = {}
@@ -140,23 +131,12 @@ class Wire:
 
     def _is_ready_soon(self, *, or_writable: bool = False) -> bool:
         socket = self._socket_or_writable if or_writable else self._socket
-        return bool(socket.poll(_LOOK_EVERY * 1000))
+        return bool(socket.poll(LOOK_EVERY * 1000))
 
     def _wait(self, *, or_writable: bool = False) -> None:
-        heard = asked = monotonic()
-        working = None
+        silence = Silence(self.retry_policy, self.is_working, psycopg.OperationalError)
         while not self._is_ready_soon(or_writable=or_writable):
-            now = monotonic()
-            if self.retry_policy.is_over():
-                raise Abandoned
-            if now - heard > self.retry_policy.silence or (
-                working is False and now - asked > LAST_CHANCE
-            ):
-                silence = f"no reply from the database for {now - heard:.0f} s"
-                raise psycopg.OperationalError(silence)
-            if self.is_working and now - asked > ASK_AFTER:
-                working, asked = self.is_working(), monotonic()
-                heard = asked if working else heard
+            silence.check()
 
 
 def may_be_outdated(error: psycopg.Error) -> bool:

@@ -111,8 +111,8 @@ class Sqlite(Dialect):
     def exclude(self, tx: Transaction, purpose: str, *, briefly: bool = False) -> None:
         """Every writer already excludes all others."""
 
-    def try_exclude(self, tx: Transaction, keys: Collection[str], *, briefly: bool) -> list[str]:
-        return list(keys)
+    def try_locks(self, tx: Transaction, numbers: set[int], *, briefly: bool) -> set[int]:
+        return set()
 
     def limit_lock_waits(self, tx: Transaction, seconds: float) -> None:
         """A writer has its one lock from the start."""
