@@ -91,6 +91,18 @@ class MysqlConnection(Session):
         except pymysql.IntegrityError as error:
             raise faults.TakenId(*error.args) from None
 
+    def send_last(self, *texts: str) -> list[Row]:
+        if not (self.is_single and self.fits(";".join(texts))):
+            return self.send(*texts)
+        self._committing = True
+        if self._before == ["BEGIN"] and len(texts) == 1:
+            self._before, self._writes = [], False
+            rows = self.send(*texts)
+        else:
+            rows = self._end("COMMIT", *texts)
+        self._before, self._writes = ["BEGIN"], True
+        return rows
+
     def execute(self, text: str, values: Any = None) -> list[Row]:
         """A user's statement, with the types that PyMySQL takes and gives."""
         # PyMySQL escapes for the `sql_mode` that it last heard of, which was the server's default.
@@ -130,6 +142,7 @@ class MysqlConnection(Session):
 
     def begin(self, mode: Mode, retry_policy: RetryPolicy, may_wait: bool) -> None:
         self.wire.retry_policy = retry_policy
+        self.is_single, self.signals = mode is Mode.SINGLE, frozenset()
         # Even Mode.SINGLE takes several statements here.
         self._writes, self._committing = mode is not Mode.READ, False
         self._before = ["BEGIN"] if self._writes else []
@@ -163,12 +176,13 @@ class MysqlConnection(Session):
             self.wire.retry_policy, self._before = BRIEF, []
             self._end("ROLLBACK")
 
-    def _end(self, command: str) -> None:
-        if self._in_transaction or self._before[1:]:
-            self.send(command, *self._afterwards)
+    def _end(self, command: str, *first: str) -> list[Row]:
+        is_open = first or self._in_transaction or self._before[1:]
+        rows = self.send(*first, command, *self._afterwards) if is_open else []
         self._in_transaction = self._writes = False
         self._before, self._afterwards = [], {}
         self._used_at = monotonic()
+        return rows
 
     def usable(self) -> bool:
         # An idle connection has something to read only if the server has hung up.

@@ -61,7 +61,10 @@ class Mysql(Dialect):
         plan: Plan | None = syntax.cache.get(key)
         if plan is None:
             plan = syntax.cache[key] = plans.plan(syntax, *key)
-        return plan(session_of(tx, syntax.server), parameters)
+        session = session_of(tx, syntax.server)
+        if tx.signals and session.is_single:
+            self.store_signals(tx)
+        return plan(session, parameters)
 
     def identify(self, read: Callable[[Sql], list[Row]]) -> object:
         return read(IDENTITY), self.schema
@@ -159,7 +162,10 @@ class Mysql(Dialect):
         return tx.id
 
     def store_signals(self, tx: Transaction) -> None:
-        self._sender().store(self._session(tx), tx.signals)
+        session = self._session(tx)
+        if new := tx.signals - session.signals:
+            session.signals = frozenset(tx.signals)
+            self._sender().store(session, new)
 
     def signal(self, signals: Collection[Signal], after: int | None, *, coalesce: bool) -> None:
         self._sender().wake(signals, coalesce=coalesce)

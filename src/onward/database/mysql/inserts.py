@@ -90,7 +90,9 @@ class Insert:
                 new = [] if self._is_numbered else self._new_keys(session, parameters, some)
                 wanted = {**parameters, "count": len(some), "found": new}
                 texts.append(self._returning.fill(session, wanted))
-            return session.send(*texts)
+            # With keys, the signal follows the insert.
+            is_last = some is rows and not self._keys
+            return session.send_last(*texts) if is_last else session.send(*texts)
 
         return in_parts(rows, write) if rows else []
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from onward.database.dialect import TooLarge
+from onward.database.dialect import Signal, TooLarge
 from onward.database.mysql.server import Server
 from onward.database.sql import Row
 
@@ -17,10 +17,18 @@ class Session(ABC):
     server: Server
     #: Onward's own are at READ COMMITTED, where reads are current and no gap is locked.
     is_own: bool
+    #: Whether the transaction is in `Mode.SINGLE`, and so ends with `send_last`.
+    is_single = False
+    #: Those of the transaction's signals that are stored already.
+    signals: frozenset[Signal] = frozenset()
 
     @abstractmethod
     def send(self, *texts: str) -> list[Row]:
         """Run statements in order. Returns the rows of the last one that is a query."""
+
+    def send_last(self, *texts: str) -> list[Row]:
+        """The same, for the last that a shared statement takes."""
+        return self.send(*texts)
 
     def with_next(self, text: str) -> None:
         """Run it before the next statement or the commit, in one round trip with that if it can."""

@@ -49,6 +49,7 @@ _TYPES = {
     "token": "bigint",
     "watched": "boolean",
 }
+_KEYS = frozenset(("unique_key", "debounce_key"))
 _NOTHING = repeat(None)
 _CALL_COLUMNS = tuple(
     "args" if name == "payload" else name for name in Call.__struct_encode_fields__
@@ -89,11 +90,15 @@ def write(
     if varying:
         lists = list(varying.values())
         given["rows"] = lists[0] if len(lists) == 1 else list(zip(*lists, strict=True))
+    signal = _signal(given, varying)
+    if _KEYS.isdisjoint(given) and _KEYS.isdisjoint(varying):
+        # None can be a duplicate. On MySQL, the signal can then go in the insert's round trip.
+        tx.signal(signal)
     returned = tx.execute(statement, given)
     if not returned:
         return [None] * len(calls)
     tx.id = returned[0][2]
-    tx.signal(_signal(given, varying))
+    tx.signal(signal)
     records = _records(calls, returned, shared, each)
     if has_large:
         stored = [(job.id, job.args) for job in records if job and len(job.args) > LONGEST_INLINE]
@@ -178,7 +183,7 @@ def _statement(same: tuple[str, ...], varying: tuple[str, ...]) -> Sql:
         values["woken_at"] = f"CASE WHEN {values['line']} = '{NOT_WAITING}' THEN 0 END"
     values |= {"created_at": "{now}", "run_at": run_at, "state": state}
     typed = ", ".join(f"{name} {_TYPES[name]}" for name in varying)
-    keys = [name for name in ("unique_key", "debounce_key") if name in values]
+    keys = sorted(_KEYS.intersection(values))
     # Naming the index spares each row a probe of the primary key.
     target = f"({keys[0]}) WHERE {keys[0]} IS NOT NULL" if len(keys) == 1 else ""
     text = f"""
