@@ -194,6 +194,24 @@ def test_saving_the_same_secret_again_does_not_renew_the_attempts():
         assert (job.state, len(job.errors)) == ("failed", 3)
 
 
+def test_replay_from_a_secret_cursor_publishes_nothing_twice():
+    app = App()
+
+    @app.task(retry=Retry(2, delay=0))
+    def pages():
+        job = current_job()
+        cursor = job.cursor("page", type=Secret[str], every=3600)
+        for number in range(3):
+            cursor.save(Secret(f"{TOKEN} {number}"))
+            job.publish(number)
+        assert job.attempt == 2
+
+    with Harness(app) as queue:
+        job = pages.enqueue()
+        queue.drain(raise_errors=False)
+        assert (job.refresh().attempt, [item.value for item in job.stream()]) == (2, [0, 1, 2])
+
+
 @pytest.mark.parametrize("value", ["é\ud800", BINARY, 7, ("a", 1)], ids=lambda it: "")
 def test_secrets_are_equal_if_their_values_are(value):
     assert Secret(value) == Secret(value) != Secret(value * 2)

@@ -48,7 +48,7 @@ class Cursor(Generic[T]):
             self._value = self._decode(self._text)
             if is_final:
                 self._uncommitted = None
-        note_call("cursor", self.name, self._text)
+        self._note_position(self._text)
         return self._value
 
     def save(self, value: T, *, connection: Any = None) -> None:
@@ -64,7 +64,7 @@ class Cursor(Generic[T]):
             error.add_note("A cursor has the type of its start=, unless type= names another.")
             raise
         checkpoint = Checkpoint("cursor", self.name, text, self._path)
-        note_call("cursor", self.name, text)
+        self._note_position(text)
         if connection is not None:
             return self._save_through(connection, checkpoint)
         self._calls.go_past_errors()
@@ -103,6 +103,9 @@ class Cursor(Generic[T]):
     async def avalue(self) -> T:
         """`value` without blocking: after a save with `connection=`, it asks the database."""
         return await bridge.call(lambda: self.value)
+
+    def _note_position(self, text: str | None) -> None:
+        note_call("cursor", self.name, text and self._calls.run.client.keyring.comparable(text))
 
     def _decode(self, text: str | None) -> T:
         try:
