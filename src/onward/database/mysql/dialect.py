@@ -13,10 +13,11 @@ from onward.database.mysql.arguments import database_of
 from onward.database.mysql.callers import UNCOMMITTED_TOO, session_of
 from onward.database.mysql.connection import BRIEF_IDLE_LIMIT, LOCK_WAIT, MysqlConnection
 from onward.database.mysql.identity import IDENTITY
+from onward.database.mysql.listener import Listener
 from onward.database.mysql.mutexes import Mutexes
 from onward.database.mysql.queries import Plan
 from onward.database.mysql.session import Session
-from onward.database.mysql.signals import IS_MARKED, MARK_TRANSACTION, Listener, Sender
+from onward.database.mysql.signals import IS_MARKED, MARK_TRANSACTION, Sender
 from onward.database.mysql.syntax import MysqlSyntax
 from onward.database.sql import Parameters, Row, Sql, Statement
 from onward.database.transaction import Transaction

@@ -1,35 +1,29 @@
-"""Wake-up signals on MySQL, which has no NOTIFY.
+"""Sending wake-up signals on MySQL, which has no NOTIFY.
 
 A transaction stores its signals as a row, so they arrive when it commits. A listener sleeps in the
-server between its reads of those rows, and a sender cuts that sleep short with KILL QUERY. The
-sleeps are brief just after that, since a caller's transaction has yet to commit, and grow from
-there. Where KILL is not allowed, as between accounts, the longest sleep bounds the delay.
+server between its reads of those rows, and a sender cuts that sleep short with KILL QUERY.
 
 That row is a fifth of an enqueue's cost. So while a process sends one signal very often, its
 transactions leave it out, and its sender stores a row now and then that has listeners repeat it.
 """
 
 import logging
-import os
 import threading
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from typing import get_args
 
 import pymysql
-from msgspec import json
 
 from onward.clock import monotonic
-from onward.database import bridge, notifier
+from onward.database import bridge
 from onward.database.dialect import Audience, Signal
-from onward.database.mysql import faults, queries, writes
 from onward.database.mysql.connection import MysqlConnection
 from onward.database.mysql.session import Session
-from onward.database.mysql.syntax import MysqlSyntax, tidy
-from onward.database.mysql.wire import lost
+from onward.database.mysql.syntax import MysqlSyntax
 from onward.database.silence import BRIEF
-from onward.database.sql import Row, Sql
+from onward.database.sql import Sql
 from onward.database.url import Location
 from onward.tasks.call import as_text
 
@@ -41,15 +35,9 @@ PLACES = 16
 WINDOW = 0.01
 #: A signal that comes this often in one window is left to be repeated, for the next two.
 OFTEN = 3
-#: A sleep is this share of the time since the last signal, within these bounds.
-BACKOFF, SOONEST, LATEST = 0.25, 0.0003, 0.1
-#: Once a signal has been read, nothing says that another is about to commit.
-SOONEST_AFTER_READING = 0.003
+#: A sender waits so long for another thread that is sending.
+LONGEST_WAIT = 0.1
 RECONNECT_AFTER = 2.0
-#: For so long rows are kept, and ids that were skipped are expected to turn up.
-KEPT_FOR = 60.0
-MOST_SKIPPED, MOST_REMOVED = 200, 5_000
-TIDY_EVERY = 5.0
 
 _STORE = """
     INSERT INTO onward_signals (sent_at, messages, repeats) VALUES ({now}, :messages, :repeats)
@@ -58,20 +46,9 @@ MARK_TRANSACTION = Sql("""
     INSERT INTO onward_signals (sent_at, messages, repeats) VALUES ({now}, '[]', false) RETURNING id
 """)
 IS_MARKED = Sql("SELECT 1 FROM onward_signals WHERE id = :id")
-_LAST = "SELECT coalesce(max(id), 0) FROM onward_signals"
-_NEWS = """
-    SELECT id, messages, repeats FROM onward_signals FORCE INDEX (PRIMARY)
-    WHERE id > :last OR id IN ids(:skipped) ORDER BY id
-"""
-_REMOVE_OLD = f"""DELETE FROM onward_signals WHERE at_rows(SELECT {{row_id}} FROM onward_signals
-    WHERE id <= :old ORDER BY id LIMIT {MOST_REMOVED} {{skip_locked}})"""
-_LAST_OLD = f"""
-    SELECT max(id) FROM (SELECT id, sent_at FROM onward_signals ORDER BY id LIMIT {MOST_REMOVED})
-    AS oldest WHERE sent_at < {{now}} - {KEPT_FOR}
-"""
 
 
-def _places(space: str, audience: str) -> list[str]:
+def places(space: str, audience: str) -> list[str]:
     return [f"'{space} {audience} {number}'" for number in range(PLACES)]
 
 
@@ -88,7 +65,7 @@ class Sender:
         self._recent: list[Signal] = []
         self._repeated: set[Signal] = set()
         self._find = {
-            audience: ", ".join(f"IS_USED_LOCK({it})" for it in _places(space, audience))
+            audience: ", ".join(f"IS_USED_LOCK({it})" for it in places(space, audience))
             for audience in get_args(Audience)
         }
 
@@ -115,7 +92,7 @@ class Sender:
 
     def _wake(self, audiences: set[Audience], frequent: set[Signal]) -> None:
         # Rather than queue behind a server that does not answer, leave it to the polling.
-        if not self._lock.acquire(timeout=LATEST):
+        if not self._lock.acquire(timeout=LONGEST_WAIT):
             return
         try:
             if not (connection := self._connect()):
@@ -156,119 +133,3 @@ class Sender:
             if self._connection:
                 self._connection.close()
             self._connection = None
-
-
-class Listener:
-    def __init__(
-        self,
-        connect: Callable[[], MysqlConnection],
-        syntax: MysqlSyntax,
-        space: str,
-        audience: Audience,
-    ) -> None:
-        connection = self._connection = connect()
-        self._audience, self._wait = audience, "DO SLEEP({:.4f})"
-        self._holder: MysqlConnection | None = None
-        self._take_place = " OR ".join(f"GET_LOCK({it}, 0)" for it in _places(space, audience))
-        self._news = syntax.template(_NEWS)
-        self._last_old = queries.plain(syntax, _LAST_OLD)
-        self._remove_old = writes.Delete(syntax, tidy(_REMOVE_OLD), True)
-        #: The ids of transactions that were overtaken, or have been rolled back, and since when.
-        self._skipped: dict[int, float] = {}
-        #: The messages to repeat: since when, and when next.
-        self._repeating: dict[str, tuple[float, float]] = {}
-        self._heard_at, self._soonest = monotonic(), SOONEST_AFTER_READING
-        self._tidy_at = self._asked_at = self._pause = 0.0
-        try:
-            [(self._last,)] = queries.plain(syntax, _LAST)(connection, {})
-            if connection.server.is_mariadb:
-                # There a KILL of SLEEP() can stall every sleeper and killer for seconds. So it
-                # waits for a lock that a second connection holds.
-                self._holder, name = connect(), f"'{space} {os.urandom(8).hex()}'"
-                self._holder.send(f"DO GET_LOCK({name}, 0)")
-                self._wait = f"DO GET_LOCK({name}, {{:.4f}})"
-            self._tidy()
-            self._ask(LATEST)
-        except BaseException:
-            self.close()
-            raise
-
-    def fileno(self) -> int:
-        return self._connection.wire.socket.fileno()
-
-    def read_at(self) -> float:
-        return self._asked_at + BRIEF.silence
-
-    def read(self) -> list[str]:
-        messages: list[str] = []
-        try:
-            rows = self._connection.wire.receive()
-            self._take(rows, messages)
-            if not rows and monotonic() - self._asked_at < self._pause:
-                self._heard_at, self._soonest = monotonic(), SOONEST
-            if monotonic() >= self._tidy_at or (self._holder and self._holder.wire.has_input()):
-                self._tidy()
-        except pymysql.Error as error:
-            if faults.number_of(error) != faults.INTERRUPTED:
-                raise
-            self._heard_at, self._soonest = monotonic(), SOONEST
-            self._ask(0)
-        else:
-            pause = min(max((monotonic() - self._heard_at) * BACKOFF, self._soonest), LATEST)
-            self._ask(pause)
-        return messages + self._due_repeats()
-
-    def _due_repeats(self) -> list[str]:
-        """Ever more rarely, since a transaction that has left the message out may still be open."""
-        now = monotonic()
-        due = [message for message, (_, at) in self._repeating.items() if at <= now]
-        for message in due:
-            since, _ = self._repeating.pop(message)
-            if (pause := max((now - since) * BACKOFF, WINDOW)) < notifier.POLL_BEHIND_SIGNALS:
-                self._repeating[message] = since, now + pause
-        return due
-
-    def _ask(self, pause: float) -> None:
-        """Send a sleep, and the next read of the signals behind it."""
-        texts = [self._wait.format(pause)]
-        # Senders find it only in a long sleep, so while signals keep coming nothing is killed.
-        if (is_long := pause > SOONEST_AFTER_READING) != (self._pause > SOONEST_AFTER_READING):
-            texts.insert(0, f"DO {self._take_place if is_long else 'RELEASE_ALL_LOCKS()'}")
-        wanted = {"last": self._last, "skipped": list(self._skipped)}
-        self._asked_at, self._pause = monotonic(), pause
-        self._connection.wire.send(";".join([*texts, self._news.fill(self._connection, wanted)]))
-
-    def _take(self, rows: list[Row], messages: list[str]) -> None:
-        now = monotonic()
-        for row_id, text, repeats in rows:
-            self._skipped.pop(row_id, None)
-            self._skipped |= dict.fromkeys(range(self._last + 1, row_id)[-MOST_SKIPPED:], now)
-            self._last = max(self._last, row_id)
-            ours = [message for to, message in json.decode(text) if to == self._audience]
-            messages += ours
-            if repeats:
-                self._repeating |= dict.fromkeys(ours, (now, now + WINDOW))
-        if len(self._skipped) > MOST_SKIPPED:
-            self._skipped = dict(list(self._skipped.items())[-MOST_SKIPPED:])
-        if messages:
-            self._heard_at, self._soonest = now, SOONEST_AFTER_READING
-
-    def _tidy(self) -> None:
-        connection, now = self._connection, monotonic()
-        self._tidy_at = now + TIDY_EVERY
-        self._skipped = {it: since for it, since in self._skipped.items() if now - since < KEPT_FOR}
-        # The other connections move to the new primary, where this one would be of no use.
-        if (self._holder or connection).is_read_only():
-            raise lost("the server is a replica, or read-only")
-        if self._audience == "work" and (old := self._last_old(connection, {})[0][0]):
-            self._remove_old(connection, {"old": old})
-            self._tidy_at = now + LATEST
-
-    def check(self) -> list[str]:
-        """Every read is a check."""
-        return []
-
-    def close(self) -> None:
-        self._connection.close()
-        if self._holder:
-            self._holder.close()
