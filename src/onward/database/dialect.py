@@ -101,6 +101,8 @@ class Dialect(ABC):
     has_one_writer: bool
     #: Whether a change to a table's definition commits the transaction that makes it.
     ddl_commits = False
+    #: Reading so many entries of an index costs about as much as one step of a `Walk`.
+    rows_per_probe = 16
 
     def __init__(self, location: Location, syntax: Syntax) -> None:
         self.location = location

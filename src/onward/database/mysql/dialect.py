@@ -38,6 +38,7 @@ class Mysql(Dialect):
     survives_fork = True
     has_one_writer = False
     ddl_commits = True
+    rows_per_probe = 200
     syntax: MysqlSyntax
 
     def __init__(self, location: Location, schema: str | None) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from onward.database.mysql.locking import LOCK, SKIP_LOCKED, Given, Target, clauses
 from onward.database.mysql.session import Session, in_parts
 from onward.database.mysql.syntax import MysqlSyntax, Template
-from onward.database.sql import Parameters, Probes, Row, Walk, split
+from onward.database.sql import Parameters, Probes, Row, Walk, outline, split
 
 Plan = Callable[[Session, Parameters], list[Row]]
 
@@ -47,7 +47,7 @@ class Copies:
 
     def __init__(self, syntax: MysqlSyntax, text: str, columns: list[str]) -> None:
         self._names = [f"given_{name}" for name in columns]
-        self._template = syntax.template(f"({re.sub(r'given[.]', ':given_', text)})")
+        self._template = syntax.template(f"({_flattened(text).replace('given.', ':given_')})")
 
     def __call__(self, session: Session, parameters: Parameters, rows: list[Row]) -> list[Row]:
         texts = list(self._template.fill_each(session, parameters, self._names, rows))
@@ -56,6 +56,21 @@ class Copies:
             some = texts[start : start + MOST_COPIES]
             found += in_parts(some, lambda part: session.read(" UNION ALL ".join(part)))
         return found
+
+
+def _flattened(text: str) -> str:
+    """Without derived tables, where it can do without. Each costs more than the probe itself."""
+    select, *rest = split(text, r"\bFROM \( +\) AS given\b")
+    if rest == [""]:
+        return select
+    if len(rest) != 1 or not (each := re.match(r"each\( +\)(?: WHERE |$)", outline(rest[0]))):
+        return text
+    end = each[0].index(")")
+    name, _, query = rest[0][len("each(") : end].partition(",")
+    _, table, where, order = clauses(query, "FROM", "WHERE", "ORDER BY")
+    # What follows is a condition on the given row alone.
+    condition = " AND ".join(filter(None, [where, rest[0][each.end() :]]))
+    return f"{select} FROM {table} AS {name} WHERE {condition} ORDER BY {order}" if order else text
 
 
 def probes(syntax: MysqlSyntax, statement: Probes) -> Plan:

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from onward.database.sql import Probes, Row, Sql, Walk
+from onward.database.sql import Probes, Sql, Walk
 from onward.database.transaction import Transaction
 from onward.engine.limits.candidates import COLUMNS, HEAD, TASK, Candidate
 
@@ -17,10 +17,10 @@ from onward.engine.limits.candidates import COLUMNS, HEAD, TASK, Candidate
 MOST_PRIORITIES = 8
 #: Turns are remembered for this many priorities, since there may be as many as jobs.
 REMEMBERED_PRIORITIES = 64
-#: Where keys have no more jobs each than this, reading past those beats a probe for each key.
-FEW_JOBS = 16
-#: Whether they do is first tried on this many keys.
-SAMPLE_KEYS = 16
+#: So many keys are found by a probe each. For more, so many jobs tell first how many a key has.
+FEW_KEYS, SAMPLE_JOBS = 16, 256
+#: A key with this added sorts after that key, and before every later one.
+_NEXT = "\x01"
 
 #: A round, a fair key, and how many turns that key has then had in the round.
 Turn = tuple[int, str, int]
@@ -68,7 +68,7 @@ def resumed(tx: Transaction, queue: str) -> dict[int, Turns]:
     """
     latest: dict[int, str] = dict(tx.execute(LATEST_STARTS, {"queue": queue}))
     # No other key sorts between a key and this.
-    return {rank: Turns((0, key + "\x01", 0)) for rank, key in latest.items()}
+    return {rank: Turns((0, key + _NEXT, 0)) for rank, key in latest.items()}
 
 
 def _divide_up(number: int, divisor: int) -> int:
@@ -137,8 +137,8 @@ class Index:
                       ORDER BY fair_key, id LIMIT :count)
         """)
         self._firsts_among = Sql(f"""
-            SELECT {COLUMNS} FROM (
-                SELECT min(id) AS first FROM (
+            SELECT firsts.jobs, {COLUMNS} FROM (
+                SELECT min(id) AS first, count(*) AS jobs FROM (
                     SELECT fair_key, id {at_rank.replace("given.source", ":source")}
                     AND fair_key >= :start ORDER BY fair_key, id LIMIT :rows
                 ) AS some_jobs GROUP BY fair_key ORDER BY fair_key LIMIT :count
@@ -164,19 +164,29 @@ class Index:
                 break
         return found, rank
 
-    def _among_next_rows(self, tx: Transaction, given: dict[str, Any]) -> list[Row]:
-        """The first job of each key, found without probes. Empty unless keys have few jobs each."""
-        if len(given["sources"]) == 1:
-            given = given | {"source": given["sources"][0]}
-            for count in SAMPLE_KEYS, given["count"]:
-                rows = tx.execute(
-                    self._firsts_among, given | {"count": count, "rows": FEW_JOBS * count}
-                )
-                if len(rows) < count:
-                    break
-            else:
-                return rows
-        return []
+    def _first_jobs(
+        self, tx: Transaction, given: dict[str, Any], start: str, count: int
+    ) -> list[Candidate]:
+        """The first job of each of the next keys.
+
+        While keys have few jobs each, reading past those is quicker than a probe for each key.
+        """
+        found: list[Candidate] = []
+        given, size = given | {"source": given["sources"][0]}, SAMPLE_JOBS
+        has_few_jobs = count > FEW_KEYS and len(given["sources"]) == 1
+        while has_few_jobs:
+            wanted = {"start": start, "count": count, "rows": size}
+            rows = tx.execute(self._firsts_among, given | wanted)
+            found += (Candidate(*row[1:]) for row in rows)
+            count -= len(rows)
+            if not count or sum(row[0] for row in rows) < size:
+                return found
+            start = max(job.fair_key for job in found) + _NEXT
+            jobs_per_key = _divide_up(size, len(rows))
+            has_few_jobs = jobs_per_key <= tx.dialect.rows_per_probe
+            size = jobs_per_key * (count + FEW_KEYS)
+        rows = tx.execute(self._firsts, given | {"start": start, "count": count})
+        return found + [Candidate(*row) for row in rows]
 
     def _at_rank(
         self, tx: Transaction, given: dict[str, Any], turns: Turns, count: int
@@ -184,10 +194,7 @@ class Index:
         """Enough jobs of one priority for the next `count` turns, and whether that is all."""
 
         def firsts(start: str, count: int) -> list[Candidate]:
-            wanted = given | {"start": start, "count": count}
-            rows = self._among_next_rows(tx, wanted) if count > SAMPLE_KEYS else []
-            rows = rows or tx.execute(self._firsts, wanted)
-            return sorted((Candidate(*row) for row in rows), key=attrgetter("fair_key"))
+            return sorted(self._first_jobs(tx, given, start, count), key=attrgetter("fair_key"))
 
         # One key more, since the last one served may have no turn left in this round.
         start = turns.last[1]
