@@ -39,7 +39,7 @@ class Insert:
             end = _on_duplicate(syntax, table, target.table.key[0], conflict)
         self._is_numbered = target.table.is_numbered and "id" not in self._values
         self._returning = self._existing = None
-        if returning and self._is_numbered and syntax.server.is_mariadb:
+        if returning and syntax.server.is_mariadb and (self._is_numbered or not conflict):
             end += f" RETURNING {returning}"
         elif returning and self._is_numbered:
             mine = "id >= LAST_INSERT_ID() ORDER BY id LIMIT :count"

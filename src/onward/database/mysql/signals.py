@@ -31,7 +31,7 @@ log = logging.getLogger("onward.database")
 
 #: So many listeners of each audience can be woken. Each holds a lock, by which senders find it.
 PLACES = 16
-#: A sender that signals all the time wakes them this often. They sleep only briefly in between.
+#: A sender wakes them at most this often. For so long after a signal they poll, and do not sleep.
 WINDOW = 0.01
 #: A signal that comes this often in one window is left to be repeated, for the next two.
 OFTEN = 3
@@ -81,8 +81,7 @@ class Sender:
 
     def wake(self, signals: Collection[Signal], *, coalesce: bool) -> None:
         now = monotonic()
-        gap = WINDOW if coalesce else 0
-        if due := {audience for audience, _ in signals if now - self._woken_at[audience] >= gap}:
+        if due := {audience for audience, _ in signals if now - self._woken_at[audience] >= WINDOW}:
             self._woken_at |= dict.fromkeys(due, now)
             recent, self._recent = Counter(self._recent), []
             frequent = {signal for signal, count in recent.items() if count >= OFTEN}

@@ -103,13 +103,26 @@ def cancel_waiting(tx: Transaction, job_ids: Collection[int]) -> None:
     """Cancel those of the jobs that are not running, and whatever waits for them."""
     # A loop, since a chain of dependants may be longer than any stack.
     while job_ids:
-        jobs = [job for job in live_jobs.lock(tx, job_ids) if job.state != State.RUNNING]
-        format1_limits.before_cancelling(tx, [job.id for job in jobs if job.limits])
-        ended = _archive(tx, State.CANCELLED, [(job.id, 0, None) for job in jobs])
-        tx.cancelled += len(ended.ids)
-        permits.release(tx, ended.limits, ran=False)
-        failed_parents.unmark(tx, set(job_ids).difference(ended.ids))
-        job_ids = _follow_up(tx, State.CANCELLED, ended)
+        job_ids = _cancel(tx, job_ids, live_jobs.lock(tx, job_ids))
+
+
+def cancel_locked(tx: Transaction, jobs: Sequence[live_jobs.LiveJob]) -> None:
+    """The same for jobs that have just been locked."""
+    if jobs:
+        cancel_waiting(tx, _cancel(tx, (), jobs))
+
+
+def _cancel(
+    tx: Transaction, job_ids: Collection[int], locked: Sequence[live_jobs.LiveJob]
+) -> set[int]:
+    """Returns the jobs that can now never run."""
+    jobs = [job for job in locked if job.state != State.RUNNING]
+    format1_limits.before_cancelling(tx, [job.id for job in jobs if job.limits])
+    ended = _archive(tx, State.CANCELLED, [(job.id, 0, None) for job in jobs])
+    tx.cancelled += len(ended.ids)
+    permits.release(tx, ended.limits, ran=False)
+    failed_parents.unmark(tx, set(job_ids).difference(ended.ids))
+    return _follow_up(tx, State.CANCELLED, ended)
 
 
 def cancel_behind_failure(tx: Transaction, job_ids: Collection[int]) -> None:

@@ -28,7 +28,7 @@ def cancel_many(tx: Transaction, job_ids: list[int]) -> None:
     """Call it with their batches locked."""
     jobs = live_jobs.lock(tx, job_ids)
     archive.ask_to_stop(tx, jobs)
-    archive.cancel_waiting(tx, [job.id for job in jobs if job.state != State.RUNNING])
+    archive.cancel_locked(tx, jobs)
 
 
 def asked_to_stop(tx: Transaction) -> set[tuple[int, int]]:

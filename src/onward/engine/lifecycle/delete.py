@@ -82,9 +82,12 @@ def delete_chunk(tx: Transaction, matching: Filter) -> tuple[int, Filter | None]
     rest = replace(matching, before=ids[-1]) if len(ids) == CHUNK else None
     if matching.state is None or not matching.state.is_finished:
         batches.lock_before_members(tx, ids)
-        if matching.state is not None:
-            ids = [job.id for job in live_jobs.lock(tx, ids) if job.state == matching.state]
-        archive.cancel_waiting(tx, ids)
+        if matching.state is None:
+            archive.cancel_waiting(tx, ids)
+        else:
+            jobs = [job for job in live_jobs.lock(tx, ids) if job.state == matching.state]
+            ids = [job.id for job in jobs]
+            archive.cancel_locked(tx, jobs)
     return purge(tx, lock_finished(tx, ids)), rest
 
 
