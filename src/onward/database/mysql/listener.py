@@ -151,7 +151,7 @@ class Listener:
         due = [message for message, (_, at) in self._repeating.items() if at <= now]
         for message in due:
             since, _ = self._repeating.pop(message)
-            if (pause := max((now - since) * BACKOFF, WINDOW)) < notifier.POLL_BEHIND_SIGNALS:
+            if (pause := max(now - since, WINDOW)) < notifier.POLL_BEHIND_SIGNALS:
                 self._repeating[message] = since, now + pause
         return due
 

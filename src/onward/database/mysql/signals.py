@@ -82,9 +82,11 @@ class Sender:
     def wake(self, signals: Collection[Signal], *, coalesce: bool) -> None:
         now = monotonic()
         if due := {audience for audience, _ in signals if now - self._woken_at[audience] >= WINDOW}:
+            goes_on = now - max(self._woken_at.values()) < 2 * WINDOW
+            counts = Counter(self._recent if goes_on else ())
+            frequent = {signal for signal, count in counts.items() if count >= OFTEN}
+            self._recent = []
             self._woken_at |= dict.fromkeys(due, now)
-            recent, self._recent = Counter(self._recent), []
-            frequent = {signal for signal, count in recent.items() if count >= OFTEN}
             bridge.to_the_end(bridge.off_loop, self._wake, due, frequent)
         if coalesce:
             self._recent += signals
