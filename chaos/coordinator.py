@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from chaos import application, faults, record, shards, snapshot
 from chaos.faults import FaultInjector, Planned
@@ -17,7 +17,7 @@ from chaos.observations import Observations
 from chaos.progress import Progress
 from chaos.record import Action, FaultsOver, Followed, Paused, Record, Request, Response, Stranded
 from chaos.settings import ORDER_TASKS, PAUSED_QUEUE, PRODUCERS, Settings
-from onward import App, DatabaseError, InvalidState, JobNotFound, WaitTimeout
+from onward import App, DatabaseError, InvalidState, Job, JobNotFound, WaitTimeout
 from rig import MySQL, Postgres
 
 T = TypeVar("T")
@@ -29,6 +29,8 @@ BACKLOG = 8_000
 #: With no progress for this many seconds, what is left counts as stuck.
 STUCK_AFTER = 40.0
 FOLLOWERS = 4
+#: Behind a backlog an order takes long, and one whose payment was lost waits for the drain.
+FOLLOW_FOR = 60.0
 SERVERS = {"postgres": Postgres, "mysql": MySQL, "shards": Postgres}
 
 
@@ -151,10 +153,19 @@ class Coordinator:
     def _follow(self) -> None:
         """Read the streams of orders as they are written."""
         while not self._over.wait(0.2):
-            with suppress(WaitTimeout, DatabaseError):
+            with suppress(DatabaseError):
                 for job in self._app.jobs.list(task=random.choice(ORDER_TASKS), limit=1):
-                    items = [(item.position, item.value) for item in job.stream(timeout=2)]
-                    self._record.note(Followed(job.id, items))
+                    self._follow_one(job)
+
+    def _follow_one(self, job: Job[Any]) -> None:
+        items: list[tuple[int, str]] = []
+        give_up_at = time.monotonic() + FOLLOW_FOR
+        while not self._over.is_set() and time.monotonic() < give_up_at:
+            with suppress(WaitTimeout, DatabaseError):
+                for item in job.stream(after=items[-1][0] if items else 0, timeout=1):
+                    items.append((item.position, item.value))
+                self._record.note(Followed(job.id, items))
+                return
 
     def _pay_the_rest(self) -> None:
         """A second payment is dropped for its key, and so cannot make up for a lost wake-up."""

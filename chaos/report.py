@@ -9,8 +9,9 @@ from chaos.record import Fault, FaultsOver, Followed
 from chaos.settings import Settings
 
 SHOWN = 5
-#: With this many faults, some worker is sure to wake up with a stale claim.
-ENOUGH_FOR_STALE_RUNS = 100
+#: With this many faults, some worker is sure to wake up with a stale claim, and some order to end
+#: while its stream is read.
+LONG_RUN = 100
 
 
 def stale_runs(observations: Observations) -> int:
@@ -39,6 +40,7 @@ def exactly_checked(observations: Observations) -> int:
 
 
 def shortfalls(observations: Observations, settings: Settings) -> Iterator[str]:
+    is_long = int(settings.faults >= LONG_RUN)
     for what, count, least in [
         ("faults", len(observations.all(Fault)), settings.faults),
         ("jobs", len(observations.jobs), settings.jobs),
@@ -46,7 +48,8 @@ def shortfalls(observations: Observations, settings: Settings) -> Iterator[str]:
         ("orders", len(observations.orders), settings.orders),
         ("orders that met the deploy", orders_across_the_deploy(observations), settings.orders > 0),
         ("jobs of mixes with a known end", exactly_checked(observations), settings.mixes),
-        ("stale runs", stale_runs(observations), int(settings.faults >= ENOUGH_FOR_STALE_RUNS)),
+        ("stale runs", stale_runs(observations), is_long),
+        ("streams followed", len(observations.all(Followed)), min(is_long, settings.orders)),
     ]:
         if count < least:
             yield f"there were {count:,} {what}, and the run needs {least:,}"
