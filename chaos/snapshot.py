@@ -47,6 +47,8 @@ class BatchRow(msgspec.Struct, gc=False):
     #: State, total, succeeded, failed and cancelled.
     counts: tuple[str, int, int, int, int]
     finished_at: float = 0.0
+    #: As Onward reports it. The counts do not show a cancel that all its members outran.
+    outcome: str | None = None
 
     @property
     def state(self) -> str:
@@ -137,7 +139,7 @@ def _job(job: Job[Any]) -> JobRow:
 
 def _batch(batch: Batch) -> BatchRow:
     counts = batch.state, batch.total, batch.succeeded, batch.failed, batch.cancelled
-    return BatchRow(batch.id, str(batch.name), counts, _seconds(batch.finished_at))
+    return BatchRow(batch.id, str(batch.name), counts, _seconds(batch.finished_at), batch.outcome)
 
 
 def _seconds(instant: datetime | None) -> float:

@@ -102,7 +102,8 @@ def mixed_batches_call_back(observations: Observations) -> Iterator[str]:
         labels = {when: f"{name}:{when}" for when in ("success", "failure", "finish")}
         stored = [when for when, label in labels.items() if mixes.job_of(label)]
         if name in rows and rows[name].finished_at:
-            due = ["success" if rows[name].state == "succeeded" else "failure", "finish"]
+            has_succeeded = rows[name].state == "succeeded" and rows[name].outcome != "cancelled"
+            due = ["success" if has_succeeded else "failure", "finish"]
             if stored != due:
                 yield f"{rows[name]} has the callbacks {stored}, not {due}"
         elif stored and not mixes.met(name, "delete"):

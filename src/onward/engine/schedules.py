@@ -38,8 +38,7 @@ class Plan(msgspec.Struct, frozen=True):
         """A secret looks different each time that it is encrypted."""
         call = replace(other.call, payload=self.call.payload, secret_keys=self.call.secret_keys)
         is_alike = self == replace(other, call=call)
-        ours, theirs = (keyring.comparable(it.call.payload) for it in (self, other))
-        return is_alike and ours == theirs
+        return is_alike and keyring.same(self.call.payload, other.call.payload)
 
 
 class ScheduleRecord(msgspec.Struct, frozen=True):

@@ -187,8 +187,7 @@ class CheckpointStore:
         value, earlier = checkpoint.value, before.value if before else None
         if value is None or earlier is None:
             return value != earlier
-        comparable = self.run.client.keyring.comparable
-        return comparable(value) != comparable(earlier)
+        return not self.run.client.keyring.same(value, earlier)
 
     def _failures_after(self, checkpoint: Checkpoint) -> Failures | None:
         """Progress resets the job's counts of errors and crashes. None leaves them as they are."""

@@ -66,8 +66,7 @@ class Publisher:
     def publish(self, text: str, step: Path) -> None:
         after = self._last_call()
         self._items_after[after] += 1
-        place = _hash(repr((after, self._items_after[after])))
-        digest = _hash(self._store.run.client.keyring.comparable(text))
+        place, digest = _hash(repr((after, self._items_after[after]))), _hash(text)
         if step:
             # A replay skips a finished step, so no item outside it may be taken for one of its own.
             digest = ~digest
