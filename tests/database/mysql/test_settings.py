@@ -52,7 +52,8 @@ def test_callers_odd_setting_changes_no_result_and_stays(app, mysql_url, caller,
     if "sql_mode" in setting and "MariaDB" not in sql(mysql_url, "SELECT version()")[0][0]:
         pytest.skip("only MariaDB has this mode")
     caller.execute(f"SET {setting}")
-    before = caller.execute("SELECT @@sql_select_limit, @@sql_mode").fetchall()
+    read_settings = "SELECT @@sql_select_limit, @@sql_mode"
+    before = caller.execute(read_settings).fetchall()
     echo = app.task(lambda text: text, name="echo", unique=True)
     texts = ["", "short", "long" * 1_000]
 
@@ -63,7 +64,12 @@ def test_callers_odd_setting_changes_no_result_and_stays(app, mysql_url, caller,
 
     assert [(it.id, it.duplicate) for it in twins] == [(it.id, True) for it in jobs]
     assert [job.result(0) for job in jobs] == texts
-    assert caller.execute("SELECT @@sql_select_limit, @@sql_mode").fetchall() == before
+    assert caller.execute(read_settings).fetchall() == before
+
+    caller.execute("SET sql_select_limit = DEFAULT, sql_mode = DEFAULT")
+    changed = caller.execute(read_settings).fetchall()
+    echo.using(connection=caller).enqueue("again")
+    assert caller.execute(read_settings).fetchall() == changed != before
 
 
 def test_enqueue_that_fails_in_a_later_statement_leaves_the_caller_no_job(

@@ -44,7 +44,12 @@ def _change_and_restore(adapter: Adapter) -> tuple[str, str] | None:
     theirs = dict(zip(_SETTINGS, values, strict=True))
     if not (safe := _safe_values(theirs)):
         return None
-    return _set(safe), _set({name: theirs[name] for name in safe})
+    # The server keeps the values to restore, since the caller may have changed them by then.
+    keep = [f"@onward_{name} = @@{name}" for name in safe]
+    # These are numbers and the server's own names, which Python quotes as SQL does.
+    change = [f"{name} = {value!r}" for name, value in safe.items()]
+    restore = [f"{name} = @onward_{name}" for name in safe]
+    return f"SET {', '.join(keep + change)}", f"SET {', '.join(restore)}"
 
 
 def _safe_values(theirs: dict[str, Any]) -> dict[str, Any]:
@@ -66,9 +71,3 @@ def _safe_values(theirs: dict[str, Any]) -> dict[str, Any]:
             ["STRICT_ALL_TABLES", *(m for m in modes if m not in _BAD_MODES)]
         )
     return safe
-
-
-def _set(values: dict[str, Any]) -> str:
-    # They are numbers and the server's own names, which Python quotes as SQL does.
-    literals = {name: "NULL" if value is None else repr(value) for name, value in values.items()}
-    return "SET " + ", ".join(f"{name} = {literal}" for name, literal in literals.items())

@@ -92,7 +92,7 @@ class MysqlConnection(Session):
             raise faults.TakenId(*error.args) from None
 
     def send_last(self, *texts: str) -> list[Row]:
-        if not (self.is_single and self.fits(";".join(texts))):
+        if not (self.is_single and self.fits(";".join([*texts, "COMMIT", *self._afterwards]))):
             return self.send(*texts)
         self._committing = True
         if self._before == ["BEGIN"] and len(texts) == 1:
