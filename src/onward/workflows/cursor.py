@@ -105,7 +105,7 @@ class Cursor(Generic[T]):
         return await bridge.call(lambda: self.value)
 
     def _note_position(self, text: str | None) -> None:
-        note_call("cursor", self.name, text and self._calls.run.client.keyring.comparable(text))
+        note_call("cursor", self.name, text and self._calls.run.client.keyring.with_digests(text))
 
     def _decode(self, text: str | None) -> T:
         try:

@@ -81,7 +81,7 @@ class Keyring:
             return text
         if not self.keys:
             raise InvalidArgument(f"there is a secret in {what}, and no key for it; {HOW_TO_SET}")
-        key = self._newest
+        key = next(iter(self.keys.values()))
         return OPEN.sub(lambda it: _form(f"{key.id}.{key.encrypt(bytes.fromhex(it[1]))}"), text)
 
     def decrypt(self, text: str) -> str:
@@ -91,19 +91,21 @@ class Keyring:
             )
         return _STORED.sub(lambda it: _form(f"open:{self.keys[it[1]].decrypt(it[2]).hex()}"), text)
 
-    def comparable(self, text: str) -> str:
-        """The JSON with a keyed digest for each secret, whose tokens differ even if it is equal."""
-        if MARK not in text:
-            return text
+    def same(self, one: str, other: str) -> bool:
+        """Whether two texts are equal once decrypted. Each encryption gives another token."""
         try:
-            opened = self.decrypt(text)
+            return one == other or (MARK in one and self.decrypt(one) == self.decrypt(other))
         except (SecretKeyMissing, msgspec.ValidationError):
-            return text
-        return OPEN.sub(lambda it: _form(self._newest.derive(f"digest of {it[1]}").hex()), opened)
+            return False
 
-    @property
-    def _newest(self) -> Key:
-        return next(iter(self.keys.values()))
+    def with_digests(self, text: str) -> str:
+        """The JSON with a digest for each secret. Under one key, equal secrets get the same."""
+
+        def digest(secret: re.Match[str]) -> str:
+            key = self.keys[secret[1]]
+            return key.derive(f"digest of {key.decrypt(secret[2]).hex()}").hex()
+
+        return _STORED.sub(digest, text) if MARK in text else text
 
 
 def checked_keys(given: Any, what: str) -> dict[str, Key]:
