@@ -6,6 +6,7 @@ import re
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import httpx
@@ -140,7 +141,10 @@ def test_a_form_that_is_broken_off_is_refused(app):
     async def send(message):
         sent.append(message)
 
-    asyncio.run(Dashboard(app, authorize=lambda request: True)(scope, receive, send))
+    request = Dashboard(app, authorize=lambda request: True)(scope, receive, send)
+    # In this folder, Playwright's event loop may be running in the main thread.
+    with ThreadPoolExecutor() as threads:
+        threads.submit(asyncio.run, request).result()
     assert (sent[0]["status"], app.queues.paused()) == (403, [])
 
 

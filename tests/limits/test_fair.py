@@ -80,8 +80,10 @@ def test_shares_follow_the_weights(app, define, started, weights, shared):
 def test_every_key_has_a_turn_before_any_has_two(app, define, started, concurrency):
     work = define()
     app.enqueue_many(work.bind(str(tenant), n) for tenant in range(300) for n in range(3))
+    # Keys with few jobs are found in another way than one with many, and those that follow it.
+    app.enqueue_many(work.bind("150", n) for n in range(3, 400))
     drain(app, concurrency=concurrency)
-    assert [n for _, n in started] == [0] * 300 + [1] * 300 + [2] * 300
+    assert [n for _, n in started] == [0] * 300 + [1] * 300 + [2] * 300 + list(range(3, 400))
 
 
 def test_a_key_is_shared_by_tasks_and_jobs_without_one_share_a_turn(app, define, started):

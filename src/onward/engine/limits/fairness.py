@@ -67,7 +67,6 @@ def resumed(tx: Transaction, queue: str) -> dict[int, Turns]:
     Workers that are often replaced would otherwise never get past the first keys.
     """
     latest: dict[int, str] = dict(tx.execute(LATEST_STARTS, {"queue": queue}))
-    # No other key sorts between a key and this.
     return {rank: Turns((0, key + _NEXT, 0)) for rank, key in latest.items()}
 
 
