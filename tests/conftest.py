@@ -12,6 +12,7 @@ import compileall
 import gc
 import os
 import shutil
+import signal
 import sys
 from contextlib import closing
 
@@ -43,6 +44,8 @@ def launch_chromium(playwright):
 
 
 def pytest_configure(config):
+    # A shell's background command ignores Ctrl+C, and the tests' processes would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Under PYTHONDONTWRITEBYTECODE each of a thousand processes would compile all of Onward.
     sys.dont_write_bytecode = False
     if not hasattr(config, "workerinput"):

@@ -378,7 +378,7 @@ def test_an_unanswered_operation_may_be_absent_and_a_late_tick_may_land_beside_t
 
 
 def test_a_clean_run_that_met_no_hazards_falls_short(scenario):
-    assert len(list(report.shortfalls(scenario.observations(), Settings()))) == 7
+    assert len(list(report.shortfalls(scenario.observations(), Settings()))) == 8
 
 
 def test_a_line_torn_by_a_kill_is_passed_over(tmp_path):
