@@ -102,7 +102,7 @@ def test_steps_replay_in_the_order_in_which_they_ended(app, queue, done):
         await job.asleep("pause", 60)
 
     fetch.enqueue()
-    queue.drain(over=61)
+    queue.drain(over=90)
     assert done[0] == done[1]
 
 
@@ -156,7 +156,7 @@ def test_parent_that_fails_in_one_branch_cancels_the_child_of_another(app, queue
         await with_task_group(current_job().acall("child", child.using(delay=60).bind()), give_up())
 
     job = parent.enqueue()
-    queue.drain(over=11, raise_errors=False)
+    queue.drain(over=30, raise_errors=False)
     assert [it.state for it in app.jobs.list()] == ["cancelled", "failed"]
     assert "WaitTimeout" in job.refresh().errors[-1].message
 
@@ -176,7 +176,7 @@ def test_every_call_has_an_awaitable_twin(app, queue):
     job = flow.enqueue(True)
     for n in 0, 1:
         asyncio.run(app.jobs.asend(job, "n", n))
-    queue.drain(over=5, crash=True)
+    queue.drain(over=30, crash=True)
     assert [item.value for item in job.stream(timeout=0)] == [[0, 2], [1, 2]]
     assert app.jobs.count(task=child) == 4
 

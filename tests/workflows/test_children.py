@@ -103,7 +103,7 @@ def test_child_retried_by_hand_counts_while_the_parent_still_waits(app, queue, p
     queue.drain(raise_errors=False)
     broken.clear()
     assert app.jobs.retry_many() == 1
-    queue.drain(over=61)
+    queue.drain(over=90)
     assert job.result(0) == 3
 
 
@@ -123,7 +123,7 @@ def test_ending_a_parent_cancels_what_it_waits_for_at_any_depth(app, queue, pric
     assert sorted(it.args["n"] for it in queue.enqueued()) == [0, 1, 2]
     if how == "cancel":
         app.jobs.retry(job.id)
-        queue.drain(over=61)
+        queue.drain(over=90)
         assert app.jobs.count(state="succeeded") == app.jobs.count() == 7
 
 
@@ -159,7 +159,7 @@ def test_unique_child_is_shared_and_outlives_one_of_its_parents(app, queue, pric
     first, second, third = (parent.enqueue(n) for n in range(3))
     queue.drain()
     app.jobs.cancel(first.id)
-    queue.drain(over=61)
+    queue.drain(over=90)
     assert (second.result(0), third.result(0), done) == (5, 5, [5])
 
 

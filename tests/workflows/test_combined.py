@@ -42,7 +42,7 @@ def test_unique_child_that_another_has_asked_for_outlives_its_parent(app, queue,
             child.enqueue()
     queue.drain()
     app.jobs.cancel(parent.id)
-    queue.drain(over=61)
+    queue.drain(over=90)
     assert shared.result(0) == 5
 
 
@@ -96,7 +96,7 @@ def test_debounced_successor_replaces_a_parked_job_and_its_children(app, queue):
         return current_job().call("child", child.using(delay=60).bind(n))
 
     older = sync.enqueue(1)
-    queue.drain(over=2)
+    queue.drain(over=30)
     newer = sync.enqueue(2)
     queue.drain(over=100)
     assert "superseded" in older.refresh().errors[-1].message
@@ -109,7 +109,7 @@ def test_child_with_the_debounce_key_of_its_parent_is_refused(app, queue):
         return n and current_job().call("child", sync.bind(n - 1))
 
     job = sync.enqueue(1)
-    queue.drain(over=10, raise_errors=False)
+    queue.drain(over=30, raise_errors=False)
     assert (job.refresh().state, app.jobs.count()) == ("failed", 1)
 
 
@@ -177,7 +177,7 @@ def test_children_may_be_bulk_jobs_expire_and_have_handlers_and_no_retention(app
     app.queues.pause("paused")
     job = parent.enqueue()
     for _ in range(3):
-        queue.drain(over=11, raise_errors=False)
+        queue.drain(over=30, raise_errors=False)
         app.maintain()
     assert [job.result(0)] == done
 

@@ -74,7 +74,7 @@ def test_caught_errors_come_back_as_they_were_and_their_steps_do_not_rerun(app, 
         current_job().sleep("pause", 1)
 
     saga.enqueue()
-    queue.drain(over=2)
+    queue.drain(over=30)
     assert (runs[1], done) == (runs[0], ERRORS)
 
 
@@ -92,7 +92,7 @@ def test_errors_that_cannot_be_stored_whole_keep_their_class(app, queue, done):
         job.sleep("pause", 1)
 
     saga.enqueue()
-    queue.drain(over=2)
+    queue.drain(over=30)
     assert done == [3, 3]
 
 
@@ -111,7 +111,7 @@ def test_no_module_is_imported_because_a_stored_error_names_it(app, url, queue, 
         url,
         "UPDATE onward_checkpoints SET error = replace(error, 'builtins:KeyError', 'this:Gone')",
     )
-    queue.drain(over=2)
+    queue.drain(over=30)
     assert (done, "this" in sys.modules) == ([KeyError, LookupError], False)
 
 

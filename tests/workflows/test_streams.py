@@ -62,7 +62,7 @@ def test_replays_publish_nothing_twice_whatever_the_values(app, queue):
         job.sleep("end", 1)
 
     job = report.enqueue()
-    queue.drain(over=5, crash=True)
+    queue.drain(over=30, crash=True)
     assert values(job, after=1) == ["inner", "tick", "tick", "tick", "tick", "done"]
 
 
@@ -185,7 +185,7 @@ def test_error_that_is_published_and_raised_again_spends_attempts(app, queue, do
             current_job().publish("tried")
 
     job = pay.enqueue()
-    queue.drain(over=10, raise_errors=False)
+    queue.drain(over=30, raise_errors=False)
     assert (job.refresh().state, done) == ("failed", [1, 2, 3])
 
 

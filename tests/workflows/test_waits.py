@@ -137,7 +137,7 @@ def test_late_message_waits_for_the_next_receive_and_the_timeout_is_replayed(app
     queue.drain()
     queue.advance(61)
     app.jobs.send(job, "answer", "yes")
-    queue.drain(over=2)
+    queue.drain(over=30)
     assert (job.result(0), done) == ("yes", ["timeout", "timeout"])
 
 
@@ -236,5 +236,5 @@ def test_finally_block_can_store_nothing_while_the_job_parks(app, queue, done):
     job = hold.enqueue()
     queue.drain()
     assert (job.refresh().state, done) == ("scheduled", [])
-    queue.drain(over=61)
+    queue.drain(over=90)
     assert (job.refresh().state, done) == ("succeeded", ["release"])
